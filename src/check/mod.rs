@@ -1,0 +1,1 @@
+//! What defeats the cache or breaks policy, in a scenario or in request bodies.

@@ -1,0 +1,1 @@
+//! Users' logs, read into one kind of record.

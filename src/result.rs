@@ -1,0 +1,406 @@
+//! What a run produces. The terminal, the reports, the explorer and Python all show this type.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// The version of the JSON form of every result.
+pub const FORMAT: u32 = 1;
+
+/// The result of running a scenario.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunResult {
+    /// See [`FORMAT`].
+    pub format: u32,
+    /// The input with its defaults filled in, enough to repeat the run. A default that differs
+    /// between cells stays out, and shows in each cell's `setup`.
+    pub scenario: Value,
+    /// One for each combination of the sweep; the last axis varies fastest.
+    pub cells: Vec<Cell>,
+    /// Where slots are `"tight"`: the slowest such cell again, with a calm fleet's slots.
+    pub on_calm_fleet: Option<CalmCheck>,
+    /// Every value of the model, the retention policy and the fleet that the run used.
+    pub assumptions: Vec<Assumption>,
+    /// What was skipped, inferred or ignored in the input.
+    pub notes: Vec<String>,
+}
+
+impl RunResult {
+    /// The scenario's name.
+    pub fn name(&self) -> &str {
+        self.scenario["name"].as_str().unwrap_or_default()
+    }
+
+    /// The question that the scenario asks, if it states one.
+    pub fn question(&self) -> Option<&str> {
+        self.scenario["question"].as_str()
+    }
+}
+
+/// One combination of settings, over all its trials.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    /// The value of each axis, in the sweep's order. A `[[case]]` is the first axis, `case`.
+    pub settings: Map<String, Value>,
+    /// Independent runs behind the figures.
+    pub trials: u32,
+    /// Queues keep growing, so latency measures only the length of the run.
+    pub saturated: bool,
+    /// When saturated: the fleet that the load would take.
+    pub fleet_needed: Option<FleetNeeded>,
+    /// Steady traffic, yet the two halves of the run differ: the warm-up was too short.
+    pub drifting: bool,
+    /// The figures over all workloads.
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// The bill for 730 hours of this traffic: tokens, or PTUs and spillover.
+    pub usd_per_month: Figure,
+    /// The same with no cache: every token at the input price, or the PTUs for a cold cache.
+    pub usd_per_month_no_cache: Figure,
+    /// A month at token prices, by what the money buys.
+    pub usd_by_cause: CostByCause,
+    /// PTUs for the mean load, before rounding up. Null for a model or provider without PTUs.
+    pub ptu_needed: Option<Figure>,
+    /// PTUs rounded up to what can be bought, over all deployments.
+    pub ptu_to_buy: Option<PtuToBuy>,
+    /// The mean share of `ptu` or `tpm` in use. Null without either.
+    pub utilisation: Option<Figure>,
+    /// Bucket counts by the rule of thumb, for the busiest shared prefix.
+    pub rule_of_thumb: RuleOfThumb,
+    /// What this cell ran on.
+    pub setup: Setup,
+    /// The figures of each workload; empty when there is only one.
+    pub workloads: Vec<WorkloadFigures>,
+    /// The tenant with the lowest hit ratio.
+    pub worst_tenant: Option<TenantFigures>,
+    /// The tenant with the highest TTFT p95.
+    pub slowest_tenant: Option<TenantFigures>,
+    /// Figures over time; empty when nothing in the scenario changes with the clock.
+    pub timeline: Vec<TimePoint>,
+    /// The busiest pairs of prefix and key in the first trial, busiest first, at most 32. Empty
+    /// for conversation and request keys.
+    pub key_rates: Vec<KeyRate>,
+}
+
+/// What a set of requests experienced. Counts are sums over trials and leave out pings.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Figures {
+    /// Requests served.
+    pub requests: u64,
+    /// Keep-alive pings served.
+    pub pings: u64,
+    /// The rate achieved, in requests a minute.
+    pub rpm: Figure,
+    /// Cached tokens over input tokens, as the bill has it.
+    pub hit_ratio: Figure,
+    /// The share of requests with any cached token.
+    pub request_hit_ratio: Figure,
+    /// The hit ratio of one instant machine that ignores keys and forgets nothing.
+    pub hit_ceiling: Figure,
+    /// The share of requests sent past their first machine.
+    pub overflow_share: Figure,
+    /// The share of requests refused at least once.
+    pub throttled_share: Figure,
+    /// The share of requests whose client gave up. They have no latency and no tokens.
+    pub failed_share: Figure,
+    /// The share of requests served by the spillover deployment.
+    pub spilled_share: Figure,
+    /// The bill, pings included, over the requests served.
+    pub usd_per_1k_requests: Figure,
+    /// Time to first token, from the first attempt.
+    pub ttft_s: Latency,
+    /// Time to the last token, from the first attempt.
+    pub total_s: Latency,
+    /// Time in a machine's queue.
+    pub wait_s: Latency,
+    /// Tokens by how they are billed.
+    pub tokens: Tokens,
+    /// Uncached input tokens by cause.
+    pub uncached_tokens: Causes<u64>,
+}
+
+/// An estimate with its 95% interval, which covers sampling error and not the assumptions.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Figure {
+    /// The estimate.
+    pub value: f64,
+    /// The interval's lower end; null with one trial.
+    pub low: Option<f64>,
+    /// The interval's upper end; null with one trial.
+    pub high: Option<f64>,
+}
+
+impl Figure {
+    /// The interval, or the value twice where there is none.
+    pub fn bounds(&self) -> (f64, f64) {
+        (self.low.unwrap_or(self.value), self.high.unwrap_or(self.value))
+    }
+}
+
+/// A percentile of all trials' requests pooled.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Percentile {
+    /// The estimate and its interval.
+    #[serde(flatten)]
+    pub figure: Figure,
+    /// One benchmark run in twenty would show less than this.
+    pub trial_low: f64,
+    /// One benchmark run in twenty would show more than this.
+    pub trial_high: f64,
+}
+
+/// A latency distribution, in seconds.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Latency {
+    /// The mean.
+    pub mean: Figure,
+    /// The median.
+    pub p50: Percentile,
+    /// The 95th percentile.
+    pub p95: Percentile,
+    /// The 99th percentile.
+    pub p99: Percentile,
+}
+
+/// Token counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tokens {
+    /// All input, cached or not.
+    pub input: u64,
+    /// Input read from the cache.
+    pub cached: u64,
+    /// Input billed as cache writes.
+    pub written: u64,
+    /// Output, reasoning included.
+    pub output: u64,
+}
+
+/// A value for each reason that an input token can go uncached.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Causes<T> {
+    /// No earlier request sent it.
+    pub new: T,
+    /// It matched, but was lost to the minimum, the step or a breakpoint.
+    pub unaligned: T,
+    /// It was written on another machine or under another key.
+    pub elsewhere: T,
+    /// It had expired on this machine.
+    pub expired: T,
+    /// It had been evicted from this machine.
+    pub evicted: T,
+    /// It was still being written.
+    pub not_ready: T,
+}
+
+impl<T: Copy> Causes<T> {
+    /// Each cause's name and value.
+    pub fn named(&self) -> [(&'static str, T); 6] {
+        [
+            ("new", self.new),
+            ("unaligned", self.unaligned),
+            ("elsewhere", self.elsewhere),
+            ("expired", self.expired),
+            ("evicted", self.evicted),
+            ("not_ready", self.not_ready),
+        ]
+    }
+
+    /// Combines two sets of values, cause by cause.
+    #[inline]
+    pub fn zip<U, V>(self, other: Causes<U>, combine: impl Fn(T, U) -> V) -> Causes<V> {
+        Causes {
+            new: combine(self.new, other.new),
+            unaligned: combine(self.unaligned, other.unaligned),
+            elsewhere: combine(self.elsewhere, other.elsewhere),
+            expired: combine(self.expired, other.expired),
+            evicted: combine(self.evicted, other.evicted),
+            not_ready: combine(self.not_ready, other.not_ready),
+        }
+    }
+}
+
+/// US dollars a month at token prices. The parts add up to the whole bill.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct CostByCause {
+    /// Reads from the cache.
+    pub cached: f64,
+    /// Uncached input at the plain input price.
+    pub uncached: Causes<f64>,
+    /// What cache writes cost above the plain input price.
+    pub write_premium: f64,
+    /// Output.
+    pub output: f64,
+    /// Keep-alive pings, whole.
+    pub pings: f64,
+}
+
+/// The smallest fleet that keeps machines under 95% busy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FleetNeeded {
+    /// Machines at the present slots, if the load were spread evenly.
+    pub machines: u64,
+    /// Slots on the busiest machine, with the load routed as it is.
+    pub slots: u64,
+}
+
+/// Provisioned capacity in sizes that can be bought.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PtuToBuy {
+    /// For the mean load.
+    pub mean: u64,
+    /// For the peak load.
+    pub peak: u64,
+    /// For the peak load with nothing cached, as after a rollout.
+    pub cold_cache: u64,
+}
+
+/// Bucket counts that keep a prefix under the overflow rate.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct RuleOfThumb {
+    /// The rate of the shared prefix.
+    pub prefix_rpm: f64,
+    /// That rate over 15, rounded up.
+    pub minimum_buckets: u32,
+    /// That rate over 10, rounded up.
+    pub recommended_buckets: u32,
+}
+
+impl RuleOfThumb {
+    /// The counts for a prefix that is sent `prefix_rpm` times a minute.
+    pub fn for_rate(prefix_rpm: f64) -> Self {
+        // The allowance keeps a rate such as 90 * (1 / 3) from rounding up a whole bucket.
+        let buckets = |rpm_each: f64| ((prefix_rpm / rpm_each - 1e-9).ceil() as u32).max(1);
+        Self { prefix_rpm, minimum_buckets: buckets(15.0), recommended_buckets: buckets(10.0) }
+    }
+}
+
+/// What a cell ran on, after defaults.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// The model's name.
+    pub model: String,
+    /// `azure` or `openai`.
+    pub provider: String,
+    /// The retention policies in use, joined by ` + ` when workloads differ.
+    pub retention: String,
+    /// A policy in use has no idle limit, so it gets all of a lifetime that is only a ceiling.
+    pub retention_is_best_case: bool,
+    /// The fleet profile's name.
+    pub fleet: String,
+    /// Machines in each deployment.
+    pub machines: u32,
+    /// Requests that a machine serves at once.
+    pub slots: u32,
+    /// The slots are `"tight"`: the hypothesis of the `busy` fleet.
+    pub tight: bool,
+    /// The rate above which one prefix and key overflows; null for no limit.
+    pub overflow_rpm: Option<u32>,
+    /// PTUs paid for over all deployments; null when tokens are billed.
+    pub ptu: Option<u64>,
+    /// The start of each trial that is not recorded.
+    pub warmup_s: f64,
+    /// The length of each trial, warm-up included.
+    pub duration_s: f64,
+}
+
+/// One workload's share of a cell.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WorkloadFigures {
+    /// The workload's name.
+    pub name: String,
+    /// Its figures.
+    #[serde(flatten)]
+    pub figures: Figures,
+}
+
+/// One tenant's experience. Beyond rank 64, neighbours in rank are pooled.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TenantFigures {
+    /// The workload's name.
+    pub workload: String,
+    /// The tenant's rank in popularity, from 1; the first of a pool.
+    pub tenant: u32,
+    /// The last rank of the pool; equal to `tenant` when it stands alone.
+    pub last_tenant: u32,
+    /// Requests served, over all trials.
+    pub requests: u64,
+    /// Cached tokens over input tokens.
+    pub hit_ratio: Figure,
+    /// The 95th percentile of TTFT.
+    pub ttft_p95_s: Figure,
+}
+
+/// The requests that arrived in one step of the run, over all trials.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct TimePoint {
+    /// When the step starts, since the start of the trial.
+    pub start_s: f64,
+    /// When it ends.
+    pub end_s: f64,
+    /// Requests a minute, refused ones included.
+    pub rpm: f64,
+    /// Null in a step with no request served, like the latencies.
+    pub hit_ratio: Option<f64>,
+    /// The median TTFT.
+    pub ttft_p50_s: Option<f64>,
+    /// The 95th percentile of TTFT.
+    pub ttft_p95_s: Option<f64>,
+    /// The 99th percentile of TTFT.
+    pub ttft_p99_s: Option<f64>,
+    /// The share of requests refused at least once.
+    pub throttled_share: f64,
+    /// The share of `ptu` or `tpm` in use. Null without either.
+    pub utilisation: Option<f64>,
+}
+
+/// How hard one prefix and key is driven.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KeyRate {
+    /// Such as `bucket 3` or `tenant 2, bucket 1`; never a logged key's text.
+    pub label: String,
+    /// Requests a minute, pings included.
+    pub mean_rpm: f64,
+    /// The most requests in any 60 s.
+    pub peak_rpm: u32,
+}
+
+/// A cell run again without the `busy` hypothesis.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CalmCheck {
+    /// The index of the cell.
+    pub cell: usize,
+    /// Its TTFT with a calm fleet's slots.
+    pub ttft_s: Latency,
+}
+
+/// A value that the run took from a model or fleet file, or from the scenario in its place.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Assumption {
+    /// A dotted path, such as `fleet.slots`, `cache.idle` or `price.input`.
+    pub name: String,
+    /// The model, retention policy or fleet that it belongs to.
+    pub of: String,
+    /// As a scenario would spell it.
+    pub value: Value,
+    /// How far to trust it.
+    pub basis: Basis,
+    /// Where it comes from, or why it was chosen.
+    pub source: String,
+    /// The source's date, where it has one.
+    pub date: Option<String>,
+    /// The low and the high end of what is plausible.
+    pub range: Option<[Value; 2]>,
+}
+
+/// How far to trust a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// The vendor states it.
+    Documented,
+    /// It was measured, in public data or in the user's log.
+    Measured,
+    /// Nobody outside the provider knows.
+    Assumed,
+    /// The user's own file or flag sets it.
+    Set,
+}

@@ -1,0 +1,85 @@
+//! Recorded traffic, in the form that the simulator plays it.
+//!
+//! Prompts are paths in a tree whose nodes are runs of tokens that are always sent together, so a
+//! request costs a few steps however long its prompt is.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::units::Time;
+use crate::{Error, Result};
+
+/// Requests in order of arrival, and the tree of their prompts.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Trace {
+    /// In order of arrival, and of the file where that ties. The first arrives at zero.
+    pub requests: Vec<TraceRequest>,
+    /// The tree of prompts.
+    pub nodes: Vec<Node>,
+    /// Eviction takes a node's tokens in blocks of this size.
+    pub block_tokens: u32,
+    /// What was skipped or inferred, in sentences for the report.
+    pub notes: Vec<String>,
+}
+
+/// One recorded request.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct TraceRequest {
+    /// Since the first request.
+    pub arrival: Time,
+    /// The node in which the prompt ends.
+    pub leaf: u32,
+    /// The prompt's length. It may stop short of its leaf's end, provided that no earlier request
+    /// went further into that leaf: a growing conversation can be one node.
+    pub input_tokens: u32,
+    /// How many of the leading tokens an earlier request sent too.
+    pub seen_tokens: u32,
+    /// The answer's length.
+    pub output_tokens: u32,
+    /// Its conversation, logged or inferred.
+    pub conversation: u32,
+    /// Its logged cache key, numbered from 1 so that the text reaches no report; 0 for none.
+    pub key: u32,
+}
+
+/// A run of tokens that follows its parent's.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Node {
+    /// The node before it, or [`Node::ROOT`].
+    pub parent: u32,
+    /// Tokens from the start of the prompt to the end of this node.
+    pub end: u32,
+    /// The index of the last request that sends it.
+    pub last_use: u32,
+    /// Several conversations send it: a `"prefix"` breakpoint marks its end.
+    pub shared: bool,
+    /// A prompt ends here, but for a short last block: a `"last"` breakpoint marks its end.
+    pub ends_prompt: bool,
+}
+
+impl Node {
+    /// The parent of a node that opens a prompt.
+    pub const ROOT: u32 = u32::MAX;
+}
+
+/// How to turn a log into a [`Trace`].
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TraceOptions {
+    /// The size of a block, where the log has block ids.
+    pub block_tokens: u32,
+    /// The length of the prefix that all requests share, where the log cannot tell.
+    pub prefix_tokens: Option<u32>,
+    /// Headers for fields, where the log's own names are not recognised.
+    pub columns: BTreeMap<String, String>,
+    /// The model whose rows to take from a log that has several.
+    pub model: String,
+    /// How many copies to overlay, each with conversations of its own.
+    pub copies: u32,
+}
+
+impl Trace {
+    /// Reads a log in any format that [`crate::logs`] knows.
+    pub fn load(path: &Path, _options: &TraceOptions) -> Result<Self> {
+        Err(Error::io("read", path, "traces are not supported yet"))
+    }
+}

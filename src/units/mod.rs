@@ -1,0 +1,5 @@
+//! The values that scenarios are written in.
+
+mod time;
+
+pub use time::Time;

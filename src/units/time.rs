@@ -1,0 +1,82 @@
+//! Simulated time.
+
+use std::fmt::{self, Display};
+use std::ops::{Add, AddAssign, Mul, Sub};
+
+/// An instant or a span in whole microseconds, so that "exactly 60 s old" means just that.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(pub i64);
+
+impl Time {
+    /// The start of a run, or no time at all.
+    pub const ZERO: Self = Self(0);
+    /// One second.
+    pub const SECOND: Self = Self(1_000_000);
+    /// One minute.
+    pub const MINUTE: Self = Self(60 * Self::SECOND.0);
+    /// One hour.
+    pub const HOUR: Self = Self(60 * Self::MINUTE.0);
+    /// One day.
+    pub const DAY: Self = Self(24 * Self::HOUR.0);
+    /// Later than any run, with room to add to it.
+    pub const NEVER: Self = Self(1 << 60);
+
+    /// The nearest time to a count of seconds that is not negative. Infinity is [`Time::NEVER`].
+    #[inline]
+    pub fn from_secs(seconds: f64) -> Self {
+        Self((seconds * 1e6 + 0.5) as i64).min(Self::NEVER)
+    }
+
+    /// In seconds.
+    #[inline]
+    pub fn secs(self) -> f64 {
+        self.0 as f64 / 1e6
+    }
+
+    /// In minutes.
+    pub fn minutes(self) -> f64 {
+        self.secs() / 60.0
+    }
+}
+
+impl Add for Time {
+    type Output = Self;
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl AddAssign for Time {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sub for Time {
+    type Output = Self;
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 - other.0)
+    }
+}
+
+impl Mul<i64> for Time {
+    type Output = Self;
+    fn mul(self, factor: i64) -> Self {
+        Self(self.0.saturating_mul(factor))
+    }
+}
+
+/// In the largest unit that keeps it exact, as a scenario would spell it: `6h`, `90m`, `1.2s`.
+impl Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [(Self::DAY, 2, "d"), (Self::HOUR, 1, "h"), (Self::MINUTE, 1, "m")];
+        match units.iter().find(|(unit, least, _)| self.0 % unit.0 == 0 && self.0 / unit.0 >= *least) {
+            _ if *self >= Self::NEVER => f.write_str("none"),
+            Some((unit, _, name)) => write!(f, "{}{name}", self.0 / unit.0),
+            None => write!(f, "{}s", self.secs()),
+        }
+    }
+}
