@@ -3,11 +3,16 @@
 //! Prompts are paths in a tree whose nodes are runs of tokens that are always sent together, so a
 //! request costs a few steps however long its prompt is.
 
+mod draft;
+mod inferred;
+mod logged;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use crate::Result;
+use crate::logs::{Log, ModelLog, ReadOptions};
 use crate::units::Time;
-use crate::{Error, Result};
 
 /// Requests in order of arrival, and the tree of their prompts.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -79,7 +84,32 @@ pub struct TraceOptions {
 
 impl Trace {
     /// Reads a log in any format that [`crate::logs`] knows.
-    pub fn load(path: &Path, _options: &TraceOptions) -> Result<Self> {
-        Err(Error::io("read", path, "traces are not supported yet"))
+    pub fn load(path: &Path, options: &TraceOptions) -> Result<Self> {
+        let reading = ReadOptions { columns: options.columns.clone(), block_tokens: options.block_tokens };
+        let log = Log::read(path, &reading)?;
+        let requests = log.model(&options.model)?;
+        let mut trace = Self::from_log(requests, options.prefix_tokens, options.copies)
+            .map_err(|error| error.at(&log.name))?;
+        let (count, model) = (requests.requests.len(), &requests.model);
+        let choice =
+            format!("The log has {} models; these are its {count} requests to {model}.", log.models.len());
+        trace.notes.splice(..0, log.notes.iter().cloned().chain((log.models.len() > 1).then_some(choice)));
+        Ok(trace)
+    }
+
+    /// The trace of a log that is already read, whose own notes it leaves out. `prefix_tokens`
+    /// and `copies` are those of [`TraceOptions`].
+    pub fn from_log(log: &ModelLog, prefix_tokens: Option<u32>, copies: u32) -> Result<Self> {
+        let mut draft = match logged::draft(log) {
+            Some(mut draft) => {
+                let unused = "The log shows its prompts, so the prefix length that was given is not used.";
+                draft.trace.notes.extend(prefix_tokens.map(|_| unused.to_owned()));
+                draft
+            }
+            None => inferred::draft(log, prefix_tokens)?,
+        };
+        draft.separate_deployments(log);
+        draft.overlay(copies)?;
+        Ok(draft.finish())
     }
 }

@@ -1,0 +1,112 @@
+//! What only a whole log can tell about its times: the order of day and month, and the unit.
+
+use super::ModelLog;
+use super::names::Name;
+use super::record::Record;
+use super::timestamp::Reading;
+use crate::units::Time;
+use crate::{Error, Result};
+
+const MAX_DAYS: i64 = 1000;
+/// Where a spreadsheet's count of days lies, from 2020 to 2040.
+const SPREADSHEET_DAYS: std::ops::Range<f64> = 43_831.0..51_136.0;
+
+/// A time, and the line that it is on.
+type Sighting = (Time, u64);
+
+#[derive(Default)]
+pub(super) struct Clock<'n> {
+    /// The column that the times are in.
+    name: Option<&'n Name>,
+    /// Some time is a number with no unit.
+    has_bare: bool,
+    /// The first lines that make sense only with the month first, and only with the day first.
+    month_first: Option<u64>,
+    day_first: Option<u64>,
+    /// The model and index of each request whose date reads two ways, and its time if day first.
+    undecided: Vec<((usize, usize), Time)>,
+    first_undecided: u64,
+    earliest: Option<Sighting>,
+    latest: Option<Sighting>,
+}
+
+impl<'n> Clock<'n> {
+    /// A request's start, for now with the month first where that is in doubt.
+    #[inline]
+    pub(super) fn read(&mut self, record: &Record<'n>, line: u64, request: (usize, usize)) -> Time {
+        self.name = Some(record.start_name);
+        self.has_bare |= record.start_is_bare;
+        if let Some(time) = record.start.unambiguous() {
+            match record.start {
+                Reading::ByOrder { day_first: None, .. } => {
+                    self.month_first = self.month_first.or(Some(line))
+                }
+                Reading::ByOrder { month_first: None, .. } => self.day_first = self.day_first.or(Some(line)),
+                _ => {}
+            }
+            self.earliest = Some(self.earliest.map_or((time, line), |earliest| earliest.min((time, line))));
+            self.latest = self.latest.max(Some((time, line)));
+            return time;
+        }
+        if self.undecided.is_empty() {
+            self.first_undecided = line;
+        }
+        self.undecided.extend(record.start.possible().last().map(|day_first| (request, day_first)));
+        record.start.possible().next().unwrap_or_default()
+    }
+
+    /// Puts the times right, or says why they cannot be trusted.
+    pub(super) fn settle(self, models: &mut [ModelLog], notes: &mut Vec<String>) -> Result<()> {
+        let column = self.name.map_or("HEADER", |name| &name.spelling);
+        match (self.month_first, self.day_first) {
+            (Some(month), Some(day)) => {
+                let message =
+                    format!("line {month} has the month before the day, and line {day} the day first");
+                return Err(Error::new(message).at(month.max(day)).help("write the dates like 2026-09-21"));
+            }
+            (None, None) if !self.undecided.is_empty() => {
+                return Err(Error::new("the dates could have the day or the month first")
+                    .at(self.first_undecided)
+                    .help(format!(
+                        "say which: `--column time_dmy={column}` or `--column time_mdy={column}`"
+                    )));
+            }
+            (None, Some(_)) => {
+                for ((model, index), time) in self.undecided {
+                    models[model].requests[index].arrival = time;
+                }
+            }
+            _ => {}
+        }
+        let (Some((first, first_line)), Some((last, last_line))) = (self.earliest, self.latest) else {
+            return Ok(());
+        };
+        if last - first > Time::DAY * MAX_DAYS {
+            return Err(Error::new(format!(
+                "lines {first_line} and {last_line} are over the limit of {MAX_DAYS} days apart"
+            ))
+            .at(first_line.max(last_line))
+            .help(format!("mend the wrong time, or state the unit: `--column time_ms={column}`")));
+        }
+        if self.has_bare && SPREADSHEET_DAYS.contains(&first.secs()) && last - first < Time::SECOND * 400 {
+            return Err(Error::new(format!(
+                "`{column}` could hold seconds, or a spreadsheet's count of days"
+            ))
+            .help(format!("say which: `--column time_s={column}` or `--column time_days={column}`")));
+        }
+        if self.has_bare && last < Time::DAY * MAX_DAYS {
+            notes.push(format!(
+                "`{column}` has no unit and is read as seconds; for milliseconds, add `--column time_ms={column}`."
+            ));
+        }
+        let mut arrivals = models.iter().flat_map(|log| &log.requests).map(|request| request.arrival);
+        if arrivals.clone().count() > 2 * ((last - first).minutes() as usize + 10)
+            && arrivals.all(|arrival| arrival.0 % Time::MINUTE.0 == 0)
+        {
+            notes.push(
+                "Every time is a whole minute, so each minute's requests seem to arrive at once.".to_owned(),
+            );
+        }
+        Ok(())
+    }
+}
