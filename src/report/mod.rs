@@ -1,1 +1,98 @@
-//! Results for people: the terminal, charts, CSV and HTML.
+//! Everything that shows a result: terminal text, Markdown, a page, charts and a folder of files.
+//!
+//! A command fills a [`Report`] with text, [`Table`]s and descriptions of [`Chart`]s. Nothing is
+//! drawn until a chart, the page or the folder is asked for.
+
+pub mod chart;
+mod csv;
+#[cfg(feature = "charts")]
+mod draw;
+pub mod fit;
+pub mod format;
+mod output;
+#[cfg(feature = "charts")]
+mod page;
+pub mod plan;
+pub mod replay;
+mod run;
+mod table;
+mod text;
+
+use std::path::{Path, PathBuf};
+
+pub use chart::Chart;
+pub use output::default_dir;
+pub(crate) use output::write_file;
+pub use table::{Column, Entry, Table};
+
+use crate::Result;
+use crate::result::Assumption;
+
+/// What a command has to show. In its prose, a name between backticks is set as code.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Report {
+    /// The scenario's or the log's name.
+    pub title: String,
+    /// One line on what was run.
+    pub subtitle: String,
+    /// What was asked.
+    pub question: Option<String>,
+    /// A decision, shown before everything else.
+    pub verdict: Option<String>,
+    /// What the figures mean, most important first.
+    pub sentences: Vec<String>,
+    /// The figures.
+    pub tables: Vec<Table>,
+    /// The charts, most important first.
+    pub charts: Vec<Chart>,
+    /// Text to paste elsewhere.
+    pub snippets: Vec<Snippet>,
+    /// How far to trust the figures.
+    pub caveats: Vec<String>,
+    /// What was skipped or inferred in the input. The terminal text leaves these to stderr.
+    pub notes: Vec<String>,
+    /// The values behind the figures. The terminal text leaves them out.
+    pub assumptions: Vec<Assumption>,
+    /// More files for [`Report::write`], as a plain file name and its text.
+    pub files: Vec<(String, String)>,
+}
+
+/// Code or configuration, shown unwrapped.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Snippet {
+    /// What it is for.
+    pub title: String,
+    /// As a Markdown fence names it.
+    pub language: String,
+    /// The text itself.
+    pub code: String,
+}
+
+impl Report {
+    /// The chart with this name, if the result made it meaningful.
+    pub fn chart(&self, name: &str) -> Option<&Chart> {
+        self.charts.iter().find(|chart| chart.name == name)
+    }
+
+    /// Writes the page, the Markdown, each chart as SVG and PNG, and [`Report::files`] into `dir`,
+    /// in place of an earlier report's files. Returns their paths, the page first.
+    ///
+    /// # Errors
+    /// If the folder cannot be written, or a file that prefixsim did not write is in the way. An
+    /// earlier report is then left whole.
+    pub fn write(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        let mut files: Vec<(String, Vec<u8>)> = Vec::new();
+        #[cfg(feature = "charts")]
+        {
+            use rayon::prelude::*;
+            files.push(("report.html".into(), self.html().into()));
+            files.par_extend(self.charts.par_iter().flat_map_iter(|chart| {
+                let name = &chart.name;
+                [(format!("{name}.svg"), chart.svg().into()), (format!("{name}.png"), chart.png())]
+            }));
+        }
+        files.push(("report.md".into(), self.markdown().into()));
+        files.extend(self.files.iter().map(|(name, text)| (name.clone(), text.clone().into())));
+        output::write_dir(dir, &files)
+    }
+}

@@ -1,0 +1,112 @@
+//! Rows of bars, ranges and dots, in columns side by side.
+
+use super::canvas::{Align, Canvas, GRID, Rect};
+use super::font::Font;
+use super::legend::{Legend, Sample, draw_marks, name_marks};
+use super::scale::Scale;
+use super::{LEFT, RIGHT};
+use crate::report::chart::{Bar, Bars, Colour, exact};
+
+const COLUMN_GAP: f64 = 26.0;
+const GROUP_HEIGHT: f64 = 26.0;
+
+pub(super) fn draw(canvas: &mut Canvas, plot: &Bars, top: f64) -> f64 {
+    let mut y = legend(plot).draw_on_top(canvas, top);
+    let most = if plot.columns.len() > 2 { 190.0 } else { 260.0 };
+    let labels: Vec<Vec<String>> =
+        plot.rows.iter().map(|row| Font::LABEL.wrap(&row.label, most, 3)).collect();
+    let label_width = Font::LABEL.widest(labels.iter().flatten());
+    let left = LEFT + if label_width > 0.0 { label_width + 12.0 } else { 8.0 };
+    let width = (RIGHT - left + COLUMN_GAP) / plot.columns.len() as f64 - COLUMN_GAP;
+
+    let mut columns = Vec::new();
+    let mut titled = y;
+    for (index, (axis, marks)) in plot.columns.iter().enumerate() {
+        let bars = || plot.rows.iter().filter_map(|row| row.bars.get(index));
+        let figures = bars().flat_map(|bar| {
+            let ends = bar.spans.iter().flat_map(|span| [span.1, span.2]);
+            let ends = ends.chain(bar.interval.map(|interval| interval.1)).map(exact);
+            ends.chain(bar.dots.iter().map(|dot| dot.1))
+        });
+        let start = left + index as f64 * (width + COLUMN_GAP);
+        let text_width =
+            Font::LABEL.widest(bars().filter(|bar| !is_blank(bar)).map(|bar| &bar.text)).min(width / 2.0);
+        let end = start + width - text_width - 10.0;
+        let mut scale = Scale::new(axis, figures, marks, ((end - start) / 70.0).clamp(2.0, 8.0));
+        scale.pixels = (start, end);
+        let title = Font::HEADING.wrap(&scale.title(axis), width, 2);
+        let height = Font::HEADING.line_height() * title.len() as f64;
+        canvas.lines(&title, (start, y + height / 2.0), Font::HEADING, Align::Left);
+        titled = titled.max(name_marks(canvas, marks, &scale, (start, start + width), y + height + 4.0));
+        columns.push((scale, marks));
+    }
+
+    y = titled;
+    let pitch = if plot.rows.len() > 12 { 21.0 } else { 30.0 };
+    let rows: Vec<_> = plot.rows.iter().zip(&labels).collect();
+    for group in rows.chunk_by(|a, b| a.0.group == b.0.group) {
+        if !group[0].0.group.is_empty() {
+            let heading = Font::HEADING.shorten(&group[0].0.group, RIGHT - LEFT);
+            canvas.text(&heading, (LEFT, y + GROUP_HEIGHT / 2.0 + 2.0), Font::HEADING, Align::Left);
+            y += GROUP_HEIGHT;
+        }
+        let height = |label: &[String]| {
+            (Font::LABEL.line_height() * label.len() as f64 + 8.0 * f64::from(label.len() > 1)).max(pitch)
+        };
+        let (top, bottom) = (y, y + group.iter().map(|(_, label)| height(label)).sum::<f64>());
+        for (x, _) in columns.iter().flat_map(|(scale, _)| scale.ticks_across()) {
+            canvas.line(&[(x, top), (x, bottom)], GRID, 1.0);
+        }
+        for (row, label) in group {
+            let middle = y + height(label) / 2.0;
+            canvas.lines(label, (left - 12.0, middle), Font::LABEL, Align::Right);
+            for (bar, (scale, _)) in row.bars.iter().zip(&columns) {
+                draw_bar(canvas, bar, scale, middle, pitch * 0.66, scale.pixels.0 + width);
+            }
+            y += height(label);
+        }
+        for (scale, marks) in &columns {
+            draw_marks(canvas, marks, scale, top, bottom);
+        }
+    }
+    for (scale, _) in &columns {
+        scale.label_across(canvas, y + 12.0);
+    }
+    y + 22.0
+}
+
+fn legend(plot: &Bars) -> Legend {
+    let bars = || plot.rows.iter().flat_map(|row| &row.bars);
+    let mut legend = Legend::default();
+    // In the order of stacking, whichever row first shows a part.
+    for place in 0..bars().map(|bar| bar.spans.len()).max().unwrap_or(0) {
+        for (key, ..) in bars().filter_map(|bar| bar.spans.get(place)).filter(|span| span.1 != span.2) {
+            legend.add(&key.name, key.colour, Sample::Swatch);
+        }
+    }
+    for (key, _) in bars().flat_map(|bar| &bar.dots) {
+        legend.add(&key.name, key.colour, Sample::Marker);
+    }
+    legend
+}
+
+fn is_blank(bar: &Bar) -> bool {
+    bar.spans.is_empty() && bar.dots.is_empty()
+}
+
+fn draw_bar(canvas: &mut Canvas, bar: &Bar, scale: &Scale, y: f64, thickness: f64, right: f64) {
+    for (key, from, to) in bar.spans.iter().filter(|span| (span.2 - span.1).abs() > 0.0) {
+        let (from, to) = (scale.at(*from), scale.at(*to));
+        canvas.rect(Rect::around(((from + to) / 2.0, y), (to - from).abs(), thickness), key.colour, 1.0);
+    }
+    if let Some((low, high)) = bar.interval {
+        canvas.whisker((scale.at(low), y), (scale.at(high), y), Colour::INK);
+    }
+    for (key, figure) in bar.dots.iter().filter(|dot| dot.1.value.is_finite()) {
+        let (low, high) = figure.bounds();
+        canvas.whisker((scale.at(low), y), (scale.at(high), y), key.colour);
+        canvas.marker((scale.at(figure.value), y), key.colour, 4.2);
+    }
+    let room = right - if is_blank(bar) { scale.pixels.0 } else { scale.pixels.1 + 9.0 };
+    canvas.text(&Font::LABEL.shorten(&bar.text, room), (right, y), Font::LABEL, Align::Right);
+}

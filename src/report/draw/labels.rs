@@ -1,0 +1,144 @@
+//! Places labels beside their points, clear of each other and, where they can be, of the lines.
+
+use super::canvas::{Align, Canvas, Rect, Xy, along, blend, distance};
+use super::font::Font;
+use crate::report::chart::Colour;
+
+/// Points nearer than this read as one, and share a label.
+const TOGETHER: f64 = 9.0;
+const HEIGHT: f64 = 17.0;
+/// How far a label may stand from its point. Beyond the first, a thin line leads to it.
+const REACHES: [f64; 6] = [8.0, 20.0, 34.0, 52.0, 76.0, 110.0];
+
+struct Label {
+    at: Xy,
+    text: String,
+    colour: Colour,
+}
+
+pub(super) struct Labels {
+    area: Rect,
+    labels: Vec<Label>,
+    line_names: Vec<(String, f64)>,
+    /// Markers and placed labels, which no label may cover.
+    taken: Vec<Rect>,
+    /// Points along the lines, which a label would rather not cover.
+    ink: Vec<Xy>,
+}
+
+impl Labels {
+    pub(super) fn new(area: Rect) -> Self {
+        Self { area, labels: vec![], line_names: vec![], taken: vec![], ink: vec![] }
+    }
+
+    pub(super) fn avoid(&mut self, path: &[Xy]) {
+        self.ink.extend(along(path).into_iter().step_by(4));
+    }
+
+    /// Names a horizontal line.
+    pub(super) fn name_line(&mut self, name: &str, y: f64) {
+        self.line_names.push((Font::LABEL.shorten(name, 300.0), y));
+    }
+
+    /// Names one series' points. Where they are `ordered`, a huddle is named by its ends.
+    pub(super) fn name_points<'a>(
+        &mut self,
+        points: impl Iterator<Item = (Xy, &'a str)>,
+        colour: Colour,
+        ordered: bool,
+    ) {
+        let mut huddles: Vec<(Xy, Vec<&str>)> = Vec::new();
+        for (at, name) in points {
+            self.taken.push(Rect::around(at, 11.0, 11.0));
+            let recent = if ordered { huddles.len().saturating_sub(1) } else { 0 };
+            match huddles[recent..].iter_mut().find(|huddle| distance(huddle.0, at) < TOGETHER) {
+                _ if name.is_empty() => {}
+                Some(huddle) => huddle.1.push(name),
+                None => huddles.push((at, vec![name])),
+            }
+        }
+        for (at, names) in huddles {
+            let text = match names[..] {
+                [first, _, .., last] if ordered => format!("{first}–{last}"),
+                _ => names.join(", "),
+            };
+            let text = Font::LABEL.shorten(&text, 330.0);
+            match self
+                .labels
+                .iter_mut()
+                .find(|twin| twin.text == text && distance(twin.at, at) < TOGETHER * 1.5)
+            {
+                Some(twin) => twin.colour = Colour::INK,
+                None => self.labels.push(Label { at, text, colour: blend(colour, Colour::INK, 0.2) }),
+            }
+        }
+    }
+
+    /// A label for which there is no room at all is left out.
+    pub(super) fn draw(mut self, canvas: &mut Canvas) {
+        for (name, y) in std::mem::take(&mut self.line_names) {
+            let width = Font::LABEL.width(&name) + 6.0;
+            let (last, span) = (self.area.right - width / 2.0, self.area.right - self.area.left - width);
+            let places = (0..=8)
+                .flat_map(|n| [-10.0, 10.0].map(|dy| ((last - span * f64::from(n) / 8.0, y + dy), 0.0)));
+            if let Some(centre) = self.take_best(places, width) {
+                canvas.text(&name, centre, Font::LABEL, Align::Centre);
+            }
+        }
+        for Label { at, text, colour } in std::mem::take(&mut self.labels) {
+            let width = Font::LABEL.width(&text) + 4.0;
+            let Some(centre) = self.take_best(self.places(at, width).into_iter(), width) else { continue };
+            let leader = along(&[at, nearest(Rect::around(centre, width, HEIGHT), at)]);
+            if leader.len() as f64 > REACHES[0] + 5.0 {
+                canvas.line(&[leader[6], leader[leader.len() - 1]], colour, 0.6);
+                self.ink.extend(leader);
+            }
+            canvas.text(&text, centre, Font { colour, ..Font::LABEL }, Align::Centre);
+        }
+    }
+
+    /// The centres that a label might have, each with its cost.
+    fn places(&self, at: Xy, width: f64) -> Vec<(Xy, f64)> {
+        let sides: [(f64, f64); 8] = [
+            (1.0, 0.0),
+            (0.0, -1.0),
+            (0.0, 1.0),
+            (-1.0, 0.0),
+            (1.0, -1.0),
+            (1.0, 1.0),
+            (-1.0, -1.0),
+            (-1.0, 1.0),
+        ];
+        let others =
+            || self.taken.iter().filter(|rect| !rect.overlaps(&Rect::around(at, TOGETHER, TOGETHER)));
+        let place = |reach: f64, (dx, dy): (f64, f64)| {
+            let step = reach / dx.hypot(dy);
+            let centre = (at.0 + dx * (step + width / 2.0), at.1 + dy * (step + HEIGHT / 2.0));
+            let room = Rect::around(centre, width + 8.0, HEIGHT + 8.0);
+            let leader: Vec<Xy> = along(&[at, nearest(room, at)]).into_iter().step_by(4).collect();
+            let crossed = others().filter(|rect| leader.iter().any(|&point| rect.holds(point))).count();
+            // Next to another point, a label could be taken for that one's.
+            let crowded = others().filter(|rect| rect.overlaps(&room)).count();
+            (centre, reach + 40.0 * crossed as f64 + 9.0 * crowded as f64)
+        };
+        REACHES.iter().flat_map(|&reach| sides.map(|side| place(reach, side))).collect()
+    }
+
+    fn take_best(&mut self, places: impl Iterator<Item = (Xy, f64)>, width: f64) -> Option<Xy> {
+        let area = Rect { top: self.area.top - 4.0, right: self.area.right + 12.0, ..self.area };
+        let free = places.filter_map(|(centre, cost)| {
+            let room = Rect::around(centre, width, HEIGHT);
+            let inside = area.holds((room.left, room.top)) && area.holds((room.right, room.bottom));
+            (inside && !self.taken.iter().any(|other| other.overlaps(&room))).then(|| {
+                (centre, cost + 25.0 * self.ink.iter().filter(|&&point| room.holds(point)).count() as f64)
+            })
+        });
+        let (centre, _) = free.min_by(|a, b| a.1.total_cmp(&b.1))?;
+        self.taken.push(Rect::around(centre, width, HEIGHT));
+        Some(centre)
+    }
+}
+
+fn nearest(rect: Rect, (x, y): Xy) -> Xy {
+    (x.clamp(rect.left, rect.right), y.clamp(rect.top, rect.bottom))
+}

@@ -1,0 +1,167 @@
+//! Stacked panels of lines, bands and labelled points.
+
+use super::canvas::{Align, Canvas, GRID, Rect, Xy};
+use super::font::Font;
+use super::labels::Labels;
+use super::legend::{Legend, Sample, draw_marks, name_marks};
+use super::scale::Scale;
+use super::{LEFT, RIGHT};
+use crate::report::chart::{Colour, Lines, Panel, Point, Series, Stroke};
+
+/// A line of more points than this has no markers.
+const MOST_MARKERS: usize = 32;
+
+pub(super) fn draw(canvas: &mut Canvas, plot: &Lines, top: f64) -> f64 {
+    let all_series = || plot.panels.iter().flat_map(|panel| &panel.series);
+    let mut legend = Legend::default();
+    for series in all_series() {
+        let sample = match series.stroke {
+            Stroke::None => Sample::Marker,
+            _ if has_markers(series) => Sample::MarkedLine,
+            stroke => Sample::Line(stroke),
+        };
+        legend.add(&series.name, series.colour, sample);
+    }
+    let mut y = legend.draw_on_top(canvas, top);
+
+    let (height, ticks) = match plot.panels.len() {
+        1 => (380.0, 6.0),
+        2 => (200.0, 5.0),
+        3 => (140.0, 4.0),
+        _ => (110.0, 3.0),
+    };
+    let vertical = plot.panels.iter().map(|panel| {
+        let points = panel.series.iter().flat_map(|series| &series.points);
+        Scale::new(&panel.y, points.map(|point| point.y), &panel.marks, ticks)
+    });
+    let vertical: Vec<Scale> = vertical.collect();
+    let tick_width = Font::TICK.widest(vertical.iter().flat_map(|scale| &scale.ticks).map(|tick| &tick.1));
+    let left = LEFT + tick_width.min(160.0) + 8.0;
+    let mut across =
+        Scale::new(&plot.x, all_series().flat_map(|s| &s.points).map(|point| point.x), &plot.marks, 8.0);
+    across.pixels = (left + 16.0, RIGHT - 16.0);
+
+    for (index, (panel, mut up)) in plot.panels.iter().zip(vertical).enumerate() {
+        y = heading(canvas, panel, &up, y) + 4.0;
+        if index == 0 {
+            y = name_marks(canvas, &plot.marks, &across, (left, RIGHT), y);
+        }
+        let area = Rect { left, top: y, right: RIGHT, bottom: y + height + 8.0 };
+        up.pixels = (area.bottom, area.top + 8.0);
+        grid(canvas, area, &across, &up);
+        draw_marks(canvas, &plot.marks, &across, area.top, area.bottom);
+        contents(canvas, panel, area, &across, &up);
+        y = area.bottom + 16.0;
+    }
+    across.label_across(canvas, y);
+    let title = Font::HEADING.shorten(&across.title(&plot.x), RIGHT - left);
+    canvas.text(&title, ((left + RIGHT) / 2.0, y + 22.0), Font::HEADING, Align::Centre);
+    y + 32.0
+}
+
+fn has_markers(series: &Series) -> bool {
+    series.stroke == Stroke::None || series.stroke == Stroke::Solid && series.points.len() <= MOST_MARKERS
+}
+
+/// The panel's title, and what its strokes mean.
+fn heading(canvas: &mut Canvas, panel: &Panel, up: &Scale, top: f64) -> f64 {
+    let title = Font::HEADING.shorten(&up.title(&panel.y), 480.0);
+    canvas.text(&title, (LEFT, top + 10.5), Font::HEADING, Align::Left);
+    let mut strokes = Legend::default();
+    for series in &panel.series {
+        let sample = if series.stroke == Stroke::None { Sample::Marker } else { Sample::Line(series.stroke) };
+        let is_shared =
+            panel.series.iter().any(|other| other.variant == series.variant && other.colour != series.colour);
+        strokes.add(&series.variant, if is_shared { Colour::INK } else { series.colour }, sample);
+    }
+    let beside = RIGHT + 19.0 - strokes.width();
+    if beside > LEFT + Font::HEADING.width(&title) + 20.0 {
+        strokes.draw(canvas, beside, top).max(top + 21.0)
+    } else {
+        strokes.draw(canvas, LEFT, top + 21.0)
+    }
+}
+
+fn grid(canvas: &mut Canvas, area: Rect, across: &Scale, up: &Scale) {
+    let mut below = f64::INFINITY;
+    for (at, label) in &up.ticks {
+        let y = up.at(*at);
+        if (below - y).abs() >= Font::TICK.line_height() {
+            canvas.line(&[(area.left, y), (area.right, y)], GRID, 1.0);
+            canvas.text(&Font::TICK.shorten(label, 160.0), (area.left - 8.0, y), Font::TICK, Align::Right);
+            below = y;
+        }
+    }
+    canvas.line(&[(area.left, area.bottom), (area.right, area.bottom)], Colour::GREY, 1.0);
+    for (x, _) in across.ticks_across() {
+        canvas.line(&[(x, area.bottom), (x, area.bottom + 4.0)], Colour::GREY, 1.0);
+    }
+}
+
+fn contents(canvas: &mut Canvas, panel: &Panel, area: Rect, across: &Scale, up: &Scale) {
+    let place = |point: &Point| (across.at(point.x.value), up.at(point.y.value));
+    let mut labels = Labels::new(area);
+    for mark in &panel.marks {
+        let (y, end) = (up.at(mark.at), up.at(mark.until.unwrap_or(mark.at)));
+        let line = [(area.left, y), (area.right, y)];
+        canvas.rect(Rect { top: y.min(end), bottom: y.max(end), ..area }, Colour::GREY, 0.16);
+        canvas.stroke(&line, Colour::INK, 1.0, if y == end { Stroke::Dashed } else { Stroke::None });
+        labels.name_line(&mark.label, y.min(end));
+        labels.avoid(&line);
+    }
+    for series in &panel.series {
+        for run in runs(series) {
+            let edge = |point: &Point, bound: f64| (across.at(point.x.value), up.at(bound));
+            if series.whiskers || series.stroke == Stroke::None || run.len() == 1 {
+                for point in run {
+                    let ((left, right), (low, high), y) =
+                        (point.x.bounds(), point.y.bounds(), place(point).1);
+                    canvas.whisker((across.at(left), y), (across.at(right), y), series.colour);
+                    canvas.whisker(edge(point, low), edge(point, high), series.colour);
+                }
+            } else if run.iter().any(|point| point.y.low.is_some()) {
+                let lower = run.iter().map(|point| edge(point, point.y.bounds().0));
+                let upper = run.iter().rev().map(|point| edge(point, point.y.bounds().1));
+                canvas.polygon(lower.chain(upper), series.colour, 0.16);
+            }
+        }
+    }
+    // Lines often coincide. The first is drawn heavier, so that it shows from under the second.
+    let solid: Vec<&Series> = panel.series.iter().filter(|series| series.stroke == Stroke::Solid).collect();
+    let is_under = |series: &Series| solid.len() > 1 && std::ptr::eq(solid[0], series);
+    for series in &panel.series {
+        let width = match series.stroke {
+            Stroke::Solid if is_under(series) => 3.4,
+            Stroke::Solid => 1.8,
+            _ => 1.4,
+        };
+        for run in runs(series).filter(|_| series.stroke != Stroke::None) {
+            let path: Vec<Xy> = run.iter().map(place).collect();
+            canvas.stroke(&path, series.colour, width, series.stroke);
+            labels.avoid(&path);
+        }
+    }
+    for series in &panel.series {
+        for run in runs(series) {
+            let radius = if !has_markers(series) {
+                1.6
+            } else if is_under(series) {
+                5.2
+            } else {
+                3.6
+            };
+            for point in run.iter().filter(|_| has_markers(series) || run.len() == 1) {
+                canvas.marker(place(point), series.colour, radius);
+            }
+        }
+        let points = runs(series).flatten().map(|point| (place(point), point.label.as_str()));
+        labels.name_points(points, series.colour, series.stroke != Stroke::None);
+    }
+    labels.draw(canvas);
+}
+
+/// The stretches of a line between its missing values.
+fn runs(series: &Series) -> impl Iterator<Item = &[Point]> {
+    let is_missing = |point: &Point| !(point.x.value.is_finite() && point.y.value.is_finite());
+    series.points.split(is_missing).filter(|run| !run.is_empty())
+}

@@ -1,0 +1,121 @@
+//! Numbers and names as a reader wants them.
+
+use serde_json::Value;
+
+use crate::result::Figure;
+
+/// What a number measures, and so how it is written.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Unit {
+    /// A count or a rate: `6,600`, `0.25`.
+    #[default]
+    Number,
+    /// A share of one: `96.2%`.
+    Share,
+    /// A latency in seconds: `2.51 s`.
+    Seconds,
+    /// A longer span, given in seconds: `17 min`, `6 h`.
+    Duration,
+    /// US dollars: `$5,240`.
+    Usd,
+}
+
+impl Unit {
+    /// To about three digits.
+    pub fn format(self, value: f64) -> String {
+        match self {
+            _ if !value.is_finite() => "-".into(),
+            _ if value < 0.0 => format!("-{}", self.format(-value)),
+            Self::Number => trimmed(value, decimals(value)),
+            Self::Share if value > 0.0 && value < 0.0005 => "<0.1%".into(),
+            Self::Share => format!("{}%", grouped(value * 100.0, 1)),
+            Self::Seconds => {
+                format!("{} s", grouped(value, decimals(value).min(if value < 0.1 { 3 } else { 2 })))
+            }
+            Self::Duration => {
+                let (size, name) = time_unit(value);
+                format!("{} {name}", trimmed(value / size, decimals(value / size).saturating_sub(1)))
+            }
+            Self::Usd if value >= 100.0 || value == 0.0 => format!("${}", grouped(value, 0)),
+            Self::Usd => format!("${}", grouped(value, decimals(value).max(2))),
+        }
+    }
+
+    /// A figure's interval, such as `2.40–2.62 s`; empty with one trial.
+    pub fn interval(self, figure: Figure) -> String {
+        figure.low.zip(figure.high).map(|(low, high)| self.range(low, high)).unwrap_or_default()
+    }
+
+    /// Two values with the unit written once, or one value if they read the same.
+    pub fn range(self, low: f64, high: f64) -> String {
+        let (low, high) = (self.format(low), self.format(high));
+        match self {
+            _ if low == high => low,
+            Self::Share | Self::Seconds => format!("{}–{high}", low.trim_end_matches(['%', 's', ' '])),
+            _ => format!("{low}–{high}"),
+        }
+    }
+}
+
+/// The seconds in the unit that suits a span, and its name.
+pub(crate) fn time_unit(seconds: f64) -> (f64, &'static str) {
+    let units = [(172_800.0, 86_400.0, "d"), (7200.0, 3600.0, "h"), (120.0, 60.0, "min")];
+    units.iter().find(|(least, ..)| seconds >= *least).map_or((1.0, "s"), |&(_, size, name)| (size, name))
+}
+
+/// The decimals that give three significant digits.
+fn decimals(value: f64) -> usize {
+    if value == 0.0 { 2 } else { (2.0 - (value.abs() * 1.0005).log10().floor()).clamp(0.0, 6.0) as usize }
+}
+
+/// With commas between thousands.
+fn grouped(value: f64, decimals: usize) -> String {
+    let mut text = format!("{value:.decimals$}");
+    let mut at = text.find('.').unwrap_or(text.len());
+    while at > 3 + usize::from(value < 0.0) {
+        at -= 3;
+        text.insert(at, ',');
+    }
+    text
+}
+
+/// With at most so many decimals, and no trailing zeros.
+pub(crate) fn trimmed(value: f64, decimals: usize) -> String {
+    let text = grouped(value, decimals);
+    if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').to_owned() }
+}
+
+/// A setting's value: `24h`, `6,600`, `prefix + last`, `median 10s, p95 7m`.
+pub fn value(setting: &Value) -> String {
+    match setting {
+        Value::Null => "none".into(),
+        Value::Bool(flag) => flag.to_string(),
+        Value::Number(number) => trimmed(number.as_f64().unwrap_or_default(), 9),
+        Value::String(text) => one_line(text),
+        Value::Array(items) if items.is_empty() => "none".into(),
+        Value::Array(items) => items.iter().map(value).collect::<Vec<_>>().join(" + "),
+        Value::Object(fields) if fields.is_empty() => "none".into(),
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(name, field)| format!("{} {}", one_line(name), value(field)));
+            fields.collect::<Vec<_>>().join(", ")
+        }
+    }
+}
+
+/// `1 trial`, `200 trials`.
+pub fn count(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count as f64, 0), if count == 1 { "" } else { "s" })
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub fn list(items: &[String]) -> String {
+    match items {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// Without the characters that would steer a terminal or that XML forbids.
+pub(crate) fn one_line(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), " ")
+}

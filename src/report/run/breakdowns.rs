@@ -1,0 +1,175 @@
+//! Charts that take each cell apart: its tokens, its bill and its keys.
+
+use super::charts::left_out;
+use super::metric::{CAUSES, Metric, PER_1K};
+use super::spread;
+use super::sweep::{Line, Spot, Sweep, bare};
+use crate::report::chart::{Axis, Bar, Bars, Chart, Colour, Key, Mark, Plot, Row, Spacing, exact};
+use crate::report::format::{Unit, count};
+use crate::result::Causes;
+
+const MOST_ROWS: usize = 30;
+
+const CAUSE_COLOURS: Causes<Colour> = Causes {
+    new: Colour::GREY,
+    unaligned: Colour::ORANGE,
+    elsewhere: Colour::BLUE,
+    expired: Colour::RED,
+    evicted: Colour::PINK,
+    not_ready: Colour::GREEN,
+};
+
+pub(super) fn of(sweep: &Sweep) -> Vec<Chart> {
+    [uncached(sweep), cost(sweep), key_rates(sweep)].into_iter().flatten().collect()
+}
+
+/// A row for each cell that there is room for, grouped by line, and a remark if some are left out.
+pub(super) fn rows(sweep: &Sweep, bars: impl Fn(&Spot) -> Vec<Bar>) -> (Vec<Row>, String) {
+    let main = sweep.main();
+    let all = main.map_or_else(|| vec![sweep.in_order()], |main| sweep.lines(main));
+    let lines = spread(&all, (MOST_ROWS / all[0].len().max(1)).clamp(3, 8));
+    let spots = lines.iter().flat_map(|line| spread(line, MOST_ROWS / lines.len()));
+    let rows = spots.map(|spot| Row {
+        group: sweep.name(spot, main),
+        label: main.map(|main| bare(&main.phrase(spot))).unwrap_or_default(),
+        bars: bars(spot),
+    });
+    let rows: Vec<Row> = rows.collect();
+    let remark = left_out(rows.len(), sweep.spots.len(), "settings");
+    (rows, remark)
+}
+
+fn by_cause(values: Causes<f64>) -> impl Iterator<Item = (Key, f64)> {
+    let keys = CAUSES.zip(CAUSE_COLOURS, |(name, _), colour| (name, colour)).named();
+    keys.into_iter()
+        .zip(values.named())
+        .map(|((_, (name, colour)), (_, value))| (Key::new(name, colour), value))
+}
+
+fn absent(spot: &Spot) -> Vec<Bar> {
+    vec![Bar { text: spot.absence().into(), ..Bar::default() }]
+}
+
+fn uncached(sweep: &Sweep) -> Option<Chart> {
+    sweep.served().find(|spot| spot.tokens.cached < spot.tokens.input)?;
+    let (rows, remark) = rows(sweep, |spot| match spot.tokens.input {
+        0 => absent(spot),
+        input => {
+            let shares = spot.uncached_tokens.zip(CAUSES, |tokens, _| tokens as f64 / input as f64);
+            vec![Bar::stacked(by_cause(shares), Unit::Share)]
+        }
+    });
+    let axis = Axis::new("Uncached share of input tokens", Unit::Share, Spacing::FromZero);
+    Some(Chart {
+        name: "uncached-tokens".into(),
+        title: format!("Where the uncached tokens went, on {}", sweep.fleet()),
+        subtitle: "New tokens can never hit. Unaligned ones matched, but fell to the minimum, the step or a breakpoint. \
+                   Elsewhere means on another machine or under another key."
+            .into(),
+        footnote: sweep.footnote(&remark),
+        plot: Plot::Bars(Bars { columns: vec![(axis, vec![])], rows }),
+    })
+}
+
+fn cost(sweep: &Sweep) -> Option<Chart> {
+    sweep.served().find(|spot| spot.cell.usd_per_month.value > 0.0)?;
+    let metric = Metric::cost(sweep);
+    let (rows, mut remark) = rows(sweep, |spot| {
+        if spot.requests == 0 {
+            return absent(spot);
+        }
+        let thousands_a_month = spot.rpm.value * 60.0 * 730.0 / 1000.0;
+        let per = if metric.title == PER_1K.title { thousands_a_month } else { 1.0 };
+        let usd = spot.cell.usd_by_cause;
+        let first = [
+            (Key::new("output", Colour::PALE), usd.output),
+            (Key::new("cache reads", Colour::SKY), usd.cached),
+        ];
+        let last = [
+            (Key::new("write premium", Colour::YELLOW), usd.write_premium),
+            (Key::new("keep-alive pings", Colour(0x5b, 0x3a, 0x8c)), usd.pings),
+        ];
+        let parts = first.into_iter().chain(by_cause(usd.uncached)).chain(last);
+        let mut bar = Bar::stacked(parts.map(|(key, usd)| (key, usd / per)), Unit::Usd);
+        if spot.cell.setup.ptu.is_none() {
+            bar.dots.push((
+                Key::new("with no cache", Colour::INK),
+                exact(spot.cell.usd_per_month_no_cache.value / per),
+            ));
+        }
+        vec![bar]
+    });
+    if sweep.spots.iter().any(|spot| spot.cell.setup.ptu.is_some()) {
+        remark +=
+            "Provisioned capacity is billed by the PTU; this is what its traffic would cost by the token. ";
+    }
+    Some(Chart {
+        name: "cost-by-cause".into(),
+        title: format!("What the money buys, on {}", sweep.fleet()),
+        subtitle: "At token prices. Uncached input is split by why it missed the cache.".into(),
+        footnote: sweep.footnote(&remark),
+        plot: Plot::Bars(Bars { columns: vec![(metric.axis(), vec![])], rows }),
+    })
+}
+
+/// Shown only where some key reaches the overflow rate.
+fn key_rates(sweep: &Sweep) -> Option<Chart> {
+    let hottest = |spot: &Spot| spot.cell.key_rates.first().map_or(0.0, |key| key.mean_rpm);
+    let limit = sweep.served().find_map(|spot| spot.cell.setup.overflow_rpm)?;
+    let overflows = |spot: &Spot| spot.cell.key_rates.iter().any(|key| key.peak_rpm > limit);
+    let mut all: Line = sweep.in_order();
+    all.retain(|spot| hottest(spot) > 0.0 && spot.cell.setup.overflow_rpm == Some(limit));
+    // Cells that differ only in retention, say, drive their keys alike.
+    let mut spots: Line = Vec::new();
+    for spot in spread(&all, 200) {
+        if !spots.iter().any(|other| (hottest(other) / hottest(spot)).ln().abs() < 0.03) {
+            spots.push(spot);
+        }
+    }
+    // Of the cells that stay under the line, the nearest to it says enough.
+    let calm = super::highest(spots.iter().filter(|spot| !overflows(spot)), |spot| hottest(spot)).copied();
+    spots.iter().find(|spot| overflows(spot))?;
+    spots.retain(|spot| all.len() <= 4 || overflows(spot) || calm.is_some_and(|calm| calm.at == spot.at));
+    let spots = spread(&spots, 5);
+
+    let rows = spots.iter().flat_map(|spot| {
+        let keys = &spot.cell.key_rates;
+        let shown = keys.len().min(20 / spots.len());
+        let busiest = if shown < keys.len() {
+            format!("the busiest {}", count(shown as u64, "key"))
+        } else {
+            String::new()
+        };
+        // Settings that the other cells do not share would only distract.
+        let axes = sweep.axes.iter().filter(|axis| {
+            spots.len() == 1 || spots.iter().any(|other| axis.label(other) != axis.label(spot))
+        });
+        let group: Vec<String> = axes
+            .map(|axis| bare(&axis.phrase(spot)))
+            .chain([busiest])
+            .filter(|part| !part.is_empty())
+            .collect();
+        keys[..shown].iter().map(move |key| {
+            let is_over = key.mean_rpm > f64::from(limit);
+            let mean = if is_over {
+                Key::new("mean, over the line", Colour::RED)
+            } else {
+                Key::new("mean", Colour::BLUE)
+            };
+            let mut bar = Bar::of(mean, exact(key.mean_rpm), Unit::Number);
+            bar.dots.push((Key::new("busiest 60 seconds", Colour::INK), exact(key.peak_rpm.into())));
+            Row { group: group.join(", "), label: key.label.clone(), bars: vec![bar] }
+        })
+    });
+    let axis = Axis::new("Requests a minute", Unit::Number, Spacing::FromZero);
+    let line = Mark::new(limit.into(), format!("overflow at {limit}"));
+    Some(Chart {
+        name: "key-rates".into(),
+        title: format!("Each key's rate against the overflow line, on {}", sweep.fleet()),
+        subtitle: format!(
+            "Past {limit} requests in 60 seconds, one prefix and key spills onto further machines."
+        ),
+        footnote: sweep.footnote("Rates are from the first trial."),
+        plot: Plot::Bars(Bars { columns: vec![(axis, vec![line])], rows: rows.collect() }),
+    })
+}

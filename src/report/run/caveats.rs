@@ -1,0 +1,85 @@
+//! How far a run's figures can be trusted.
+
+use super::capitalised;
+use super::findings::others;
+use super::metric::{HIT, P95};
+use super::sweep::{Spot, Sweep};
+use crate::report::format::{Unit, count};
+use crate::result::CalmCheck;
+
+pub(super) fn of(sweep: &Sweep, on_calm_fleet: Option<&CalmCheck>) -> Vec<String> {
+    if sweep.served().next().is_none() {
+        return Vec::new();
+    }
+    let caveats = [hypothesis(sweep, on_calm_fleet), best_case(sweep), drift(sweep), Some(sampling(sweep))];
+    caveats.into_iter().flatten().collect()
+}
+
+fn hypothesis(sweep: &Sweep, on_calm_fleet: Option<&CalmCheck>) -> Option<String> {
+    let checked = on_calm_fleet.and_then(|calm| Some((sweep.spots.get(calm.cell)?, calm.ttft_s.p95.figure)));
+    let spot = checked.map(|checked| checked.0).or(sweep.spots.iter().find(|spot| spot.cell.setup.tight))?;
+    let setup = &spot.cell.setup;
+    let mut text = format!(
+        "The `{}` fleet is a hypothesis, not a measurement: that other tenants leave only {} free on each machine.",
+        setup.fleet,
+        count(setup.slots.into(), "slot")
+    );
+    if let Some((_, calm)) = checked.filter(|_| spot.requests > 0) {
+        let is_better = spot.cell.saturated || calm.bounds().1 * 1.2 < P95.figure(spot).bounds().0;
+        let verdict = if is_better { "shows no such tail" } else { "does about the same" };
+        let clause =
+            format!("its TTFT p95 is {}, against {} here", Unit::Seconds.format(calm.value), P95.text(spot));
+        let clause = if spot.cell.saturated {
+            clause.replace("against overloaded here", "with no overload")
+        } else {
+            clause
+        };
+        text += &format!(" A `calm` fleet {verdict}: {}.", sweep.with(spot, None, &clause));
+    }
+    Some(text)
+}
+
+/// Left unsaid only where every such cell has a rival on the retention axis that does as well.
+fn best_case(sweep: &Sweep) -> Option<String> {
+    let is_best_case = |spot: &Spot| spot.cell.setup.retention_is_best_case;
+    let spot = sweep.served().find(|spot| is_best_case(spot))?;
+    let gains_nothing = sweep.axes.iter().filter(|axis| axis.is("retention")).any(|axis| {
+        sweep.lines(axis).iter().all(|line| {
+            let matched = |best: &Spot| {
+                line.iter().any(|rival| {
+                    !is_best_case(rival) && !HIT.differs(best, rival) && !P95.differs(best, rival)
+                })
+            };
+            line.iter().filter(|spot| is_best_case(spot)).all(|best| matched(best))
+        })
+    });
+    (!gains_nothing).then(|| {
+        format!(
+            "`{}` is a best case: every entry gets the full lifetime, which the provider states only as a ceiling. \
+             OpenAI says that its 24h entries typically last about 30 minutes.",
+            spot.best_case_policy()
+        )
+    })
+}
+
+fn drift(sweep: &Sweep) -> Option<String> {
+    let drifting: Vec<&Spot> =
+        sweep.served().filter(|spot| spot.cell.drifting && !spot.cell.saturated).collect();
+    let spot = drifting.first()?;
+    let clause = format!(
+        "the figures still drift after the warm-up of {}{}. Raise `warmup` and `duration`.",
+        Unit::Duration.format(spot.cell.setup.warmup_s),
+        others(drifting.len())
+    );
+    Some(capitalised(&sweep.with(spot, None, &clause)))
+}
+
+fn sampling(sweep: &Sweep) -> String {
+    let fleet =
+        format!("The figures hold for {} as it is described in the report's assumptions", sweep.fleet());
+    if sweep.served().any(|spot| spot.cell.trials < 2) {
+        format!("One trial gives no intervals, so a difference may be chance: raise `trials`. {fleet}.")
+    } else {
+        format!("{fleet}. Their 95% intervals cover sampling error, not those assumptions.")
+    }
+}

@@ -1,0 +1,65 @@
+//! The report of a run: only the sentences, columns and charts that its scenario makes meaningful.
+
+mod breakdowns;
+mod caveats;
+mod charts;
+mod effects;
+mod findings;
+mod lessons;
+mod metric;
+mod sweep;
+mod tables;
+
+use self::sweep::Sweep;
+use super::{Report, csv};
+use crate::result::RunResult;
+
+impl Report {
+    /// What a run shows, with `results.json` and `results.csv` as its files.
+    pub fn of_run(result: &RunResult) -> Self {
+        let sweep = Sweep::new(&result.cells);
+        let json = serde_json::to_string_pretty(result).expect("a result has only text as keys");
+        let mut sentences = effects::of(&sweep);
+        sentences.extend(findings::of(&sweep));
+        let mut charts = charts::of(&sweep);
+        charts.extend(breakdowns::of(&sweep));
+        Self {
+            title: result.name().to_owned(),
+            subtitle: sweep.setup(),
+            question: result.question().map(str::to_owned),
+            sentences,
+            tables: tables::of(&sweep),
+            charts,
+            caveats: caveats::of(&sweep, result.on_calm_fleet.as_ref()),
+            notes: result.notes.clone(),
+            assumptions: result.assumptions.clone(),
+            files: vec![
+                ("results.json".into(), json + "\n"),
+                ("results.csv".into(), csv::of_cells(&result.cells)),
+            ],
+            ..Self::default()
+        }
+    }
+}
+
+/// The item with the highest score; the first of equals.
+fn highest<T>(items: impl IntoIterator<Item = T>, score: impl Fn(&T) -> f64) -> Option<T> {
+    items.into_iter().min_by(|a, b| score(b).total_cmp(&score(a)))
+}
+
+/// At most `most` items, evenly spaced from the first to the last.
+fn spread<T: Clone>(items: &[T], most: usize) -> Vec<T> {
+    let count = items.len().min(most);
+    (0..count).map(|n| items[n * (items.len() - 1) / (count - 1).max(1)].clone()).collect()
+}
+
+/// Each text once, in the order first seen.
+fn distinct(texts: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    texts.into_iter().filter(|text| seen.insert(text.clone())).collect()
+}
+
+fn capitalised(text: &str) -> String {
+    let mut chars = text.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}

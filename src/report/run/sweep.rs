@@ -1,0 +1,265 @@
+//! A run's cells seen as a grid, and the words for a place in it.
+
+use std::ops::Deref;
+
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+use super::{capitalised, distinct, highest};
+use crate::report::format::{self, Unit, count, list};
+use crate::result::{Cell, Figures};
+
+/// A setting that takes more than one value.
+pub(super) struct SweepAxis {
+    pub index: usize,
+    /// The path, less the parts that go without saying.
+    pub name: String,
+    pub labels: Vec<String>,
+    /// Where every value is a number or a duration.
+    pub numbers: Option<(Vec<f64>, Unit)>,
+}
+
+/// A cell, and which value of each axis it has.
+pub(super) struct Spot<'a> {
+    pub cell: &'a Cell,
+    pub at: Vec<usize>,
+}
+
+/// Cells that differ along one axis only, in its order.
+pub(super) type Line<'a> = Vec<&'a Spot<'a>>;
+
+pub(super) struct Sweep<'a> {
+    pub axes: Vec<SweepAxis>,
+    pub spots: Vec<Spot<'a>>,
+}
+
+impl SweepAxis {
+    fn new(index: usize, path: &str, values: &[&Value]) -> Self {
+        let name = format::one_line(path.strip_prefix("workload.").unwrap_or(path));
+        let name = name.strip_suffix(".profile").unwrap_or(&name).to_owned();
+        let labels = values.iter().map(|value| format::value(value)).collect();
+        let mut axis = Self { index, name, labels, numbers: None };
+        let seconds = |value: &&Value| {
+            let duration = value.as_str().and_then(|text| humantime::parse_duration(text).ok());
+            duration.map(|duration| duration.as_secs_f64()).or(value.as_f64())
+        };
+        if !axis.is("retention") && !axis.is("case") {
+            let unit =
+                if values.iter().all(|value| value.is_number()) { Unit::Number } else { Unit::Duration };
+            axis.numbers = values.iter().map(seconds).collect::<Option<_>>().map(|numbers| (numbers, unit));
+        }
+        axis
+    }
+
+    /// Whether it sets this field, for one workload or for all.
+    pub(super) fn is(&self, field: &str) -> bool {
+        self.name.rsplit('.').next() == Some(field)
+    }
+
+    /// Enough numbers to draw a curve through.
+    pub(super) fn is_curve(&self) -> bool {
+        self.numbers.is_some() && self.labels.len() >= 3
+    }
+
+    pub(super) fn title(&self) -> String {
+        match self.name.as_str() {
+            "buckets" => "Cache-key buckets".into(),
+            "rpm" => "Requests a minute".into(),
+            "deployment.ptu" => "PTUs".into(),
+            "deployment.tpm" => "Quota, tokens a minute".into(),
+            name => capitalised(&name.replace(['_', '.'], " ")),
+        }
+    }
+
+    pub(super) fn label(&self, spot: &Spot) -> &str {
+        &self.labels[spot.at[self.index]]
+    }
+
+    pub(super) fn number(&self, spot: &Spot) -> f64 {
+        let place = spot.at[self.index];
+        self.numbers.as_ref().map_or(place as f64, |(numbers, _)| numbers[place])
+    }
+
+    /// A spot's value as a noun phrase: `8 buckets`, `` `24h` ``, `` `key = tenant` ``.
+    pub(super) fn phrase(&self, spot: &Spot) -> String {
+        let label = self.label(spot).replace('`', "'");
+        let is_number = label.starts_with(|c: char| c.is_ascii_digit());
+        match self.name.as_str() {
+            "buckets" if is_number => count(self.number_or_label(spot), "bucket"),
+            "rpm" => format!("{label} RPM"),
+            "deployment.ptu" if is_number => format!("{label} PTUs"),
+            "fleet" => format!("the `{label}` fleet"),
+            "case" => format!("“{label}”"),
+            "retention" | "model" | "provider" => format!("`{label}`"),
+            name => format!("`{name} = {label}`"),
+        }
+    }
+
+    fn number_or_label(&self, spot: &Spot) -> u64 {
+        self.label(spot).replace(',', "").parse().unwrap_or_default()
+    }
+}
+
+impl<'a> Sweep<'a> {
+    pub(super) fn new(cells: &'a [Cell]) -> Self {
+        let mut spots: Vec<Spot> = cells.iter().map(|cell| Spot { cell, at: Vec::new() }).collect();
+        let mut axes = Vec::new();
+        for path in distinct(cells.iter().flat_map(|cell| cell.settings.keys().cloned())) {
+            let (mut values, mut places) = (Vec::new(), FxHashMap::default());
+            let at = cells.iter().map(|cell| {
+                let value = cell.settings.get(&path).unwrap_or(&Value::Null);
+                *places.entry(value).or_insert_with(|| {
+                    values.push(value);
+                    values.len() - 1
+                })
+            });
+            let at: Vec<usize> = at.collect();
+            if values.len() > 1 {
+                axes.push(SweepAxis::new(axes.len(), &path, &values));
+                spots.iter_mut().zip(at).for_each(|(spot, place)| spot.at.push(place));
+            }
+        }
+        Self { axes, spots }
+    }
+
+    /// The axis that charts run along: bucket counts, or else the longest curve, or the longest.
+    pub(super) fn main(&self) -> Option<&SweepAxis> {
+        highest(&self.axes, |axis| match axis.is_curve() {
+            true if axis.is("buckets") => f64::INFINITY,
+            true => 1e9 + axis.labels.len() as f64,
+            false => axis.labels.len() as f64 + f64::from(axis.is("case")),
+        })
+    }
+
+    pub(super) fn lines(&self, along: &SweepAxis) -> Vec<Line<'_>> {
+        let (mut lines, mut places): (Vec<Line>, _) = (Vec::new(), FxHashMap::default());
+        for spot in &self.spots {
+            let mut others = spot.at.clone();
+            others.remove(along.index);
+            let place = *places.entry(others).or_insert(lines.len());
+            lines.resize_with(lines.len().max(place + 1), Vec::new);
+            lines[place].push(spot);
+        }
+        lines.iter_mut().for_each(|line| line.sort_by(|a, b| along.number(a).total_cmp(&along.number(b))));
+        lines
+    }
+
+    /// Every spot, line by line along the main axis.
+    pub(super) fn in_order(&self) -> Line<'_> {
+        self.main().map_or_else(|| self.spots.iter().collect(), |main| self.lines(main).concat())
+    }
+
+    /// The spots in which a request was served.
+    pub(super) fn served(&self) -> impl Iterator<Item = &Spot<'a>> {
+        self.spots.iter().filter(|spot| spot.requests > 0)
+    }
+
+    /// A spot's settings for a sentence, leaving out the axis that the sentence runs along.
+    pub(super) fn phrase(&self, spot: &Spot, except: Option<&SweepAxis>) -> String {
+        list(&self.phrases(spot, except))
+    }
+
+    /// The same for a chart, without quotes.
+    pub(super) fn name(&self, spot: &Spot, except: Option<&SweepAxis>) -> String {
+        bare(&self.phrases(spot, except).join(", "))
+    }
+
+    fn phrases(&self, spot: &Spot, except: Option<&SweepAxis>) -> Vec<String> {
+        let axes = self.axes.iter().filter(|axis| except.is_none_or(|except| except.index != axis.index));
+        axes.map(|axis| axis.phrase(spot)).collect()
+    }
+
+    /// `with 8 buckets, CLAUSE`, or the clause alone where there is nothing to tell apart.
+    pub(super) fn with(&self, spot: &Spot, except: Option<&SweepAxis>, clause: &str) -> String {
+        let phrase = self.phrase(spot, except);
+        if phrase.is_empty() { clause.to_owned() } else { format!("with {phrase}, {clause}") }
+    }
+
+    /// Each different value of something, or just how many there are.
+    fn each(&self, plural: &str, of: impl Fn(&Cell) -> String) -> String {
+        let values = distinct(self.spots.iter().map(|spot| of(spot.cell)));
+        if values.len() > 3 { format!("{} {plural}", values.len()) } else { list(&values) }
+    }
+
+    fn range(&self, of: impl Fn(&Cell) -> u32, noun: &str) -> String {
+        let values = || self.spots.iter().map(|spot| u64::from(of(spot.cell)));
+        let (least, most) = (values().min().unwrap_or(0), values().max().unwrap_or(0));
+        if least == most { count(most, noun) } else { format!("{least}–{}", count(most, noun)) }
+    }
+
+    /// `` the `busy` fleet ``.
+    pub(super) fn fleet(&self) -> String {
+        let several = self.spots.iter().any(|spot| spot.cell.setup.fleet != self.spots[0].cell.setup.fleet);
+        let names = self.each("different", |cell| format!("`{}`", cell.setup.fleet));
+        format!("the {names} fleet{}", if several { "s" } else { "" })
+    }
+
+    fn fleet_size(&self) -> String {
+        let machines = self.range(|cell| cell.setup.machines, "machine");
+        format!("{machines}, {} each", self.range(|cell| cell.setup.slots, "slot"))
+    }
+
+    fn trials(&self) -> String {
+        let length = self.each("lengths", |cell| Unit::Duration.format(cell.setup.duration_s));
+        format!("{} of {length}", self.range(|cell| cell.trials, "trial"))
+    }
+
+    /// What was run, in a line.
+    pub(super) fn setup(&self) -> String {
+        let models = self.each("models", |cell| cell.setup.model.clone());
+        let providers = self.each("providers", |cell| cell.setup.provider.clone());
+        let retention = self.each("policies", |cell| format!("`{}`", cell.setup.retention));
+        format!(
+            "{models} on {providers}, {retention}; {} ({}); {}",
+            self.fleet(),
+            self.fleet_size(),
+            self.trials()
+        )
+    }
+
+    /// What a chart must say to stand alone, after any remarks of its own.
+    pub(super) fn footnote(&self, remarks: &str) -> String {
+        let mut text = format!("{remarks} Simulated by prefixsim: {}.", self.setup());
+        if self.spots.iter().any(|spot| spot.cell.setup.tight) {
+            text += " So few free slots are a hypothesis about other tenants' load.";
+        }
+        if let Some(spot) = self.spots.iter().find(|spot| spot.cell.setup.retention_is_best_case) {
+            text += &format!(" {} is a best case.", spot.best_case_policy());
+        }
+        bare(&text)
+    }
+}
+
+impl Spot<'_> {
+    /// Requests were served, and their latency means something.
+    pub(super) fn is_timed(&self) -> bool {
+        self.requests > 0 && !self.cell.saturated
+    }
+
+    /// The word that stands in place of a figure that the cell does not have.
+    pub(super) fn absence(&self) -> &'static str {
+        match self.requests {
+            0 => "no requests",
+            _ if self.cell.saturated => "overloaded",
+            _ => "-",
+        }
+    }
+
+    /// The policy that is taken at its best, or all that are in use where they are several.
+    pub(super) fn best_case_policy(&self) -> &str {
+        let policies = &self.cell.setup.retention;
+        policies.split(" + ").find(|policy| *policy == "24h").unwrap_or(policies)
+    }
+}
+
+impl Deref for Spot<'_> {
+    type Target = Figures;
+    fn deref(&self) -> &Figures {
+        &self.cell.figures
+    }
+}
+
+/// Without the quotes and code marks that a sentence needs.
+pub(super) fn bare(text: &str) -> String {
+    text.replace(['`', '“', '”'], "")
+}

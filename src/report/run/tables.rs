@@ -1,0 +1,178 @@
+//! A run's tables.
+
+use super::metric::{
+    CEILING, HIT, MONTHLY, Metric, P50, P95, P99, PER_1K, SLOWEST_P95, THROTTLED, WORST_HIT,
+};
+use super::sweep::{Spot, Sweep};
+use crate::report::format::Unit;
+use crate::report::{Column, Entry, Table};
+use crate::result::{Figure, Figures, Percentile, PtuToBuy};
+
+pub(super) fn of(sweep: &Sweep) -> Vec<Table> {
+    [Some(results(sweep)), capacity(sweep), workloads(sweep), Some(detail(sweep))]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+/// A table that grows by columns, with a row for each spot given.
+struct Builder<'a> {
+    spots: Vec<&'a Spot<'a>>,
+    table: Table,
+}
+
+impl<'a> Builder<'a> {
+    /// Starts with the settings; the main axis comes last, as it varies fastest.
+    fn new(title: &str, sweep: &Sweep, spots: Vec<&'a Spot<'a>>) -> Self {
+        let mut axes: Vec<_> = sweep.axes.iter().collect();
+        axes.sort_by_key(|axis| sweep.main().is_some_and(|main| main.index == axis.index));
+        let columns = axes.iter().map(|axis| Column::text(&axis.name)).collect();
+        let rows =
+            spots.iter().map(|spot| axes.iter().map(|axis| axis.label(spot).into()).collect()).collect();
+        Self { spots, table: Table { title: title.into(), columns, rows, ..Table::default() } }
+    }
+
+    fn any(&self, test: impl Fn(&Spot) -> bool) -> bool {
+        self.spots.iter().any(|spot| test(spot))
+    }
+
+    fn push(&mut self, column: Column, entries: impl IntoIterator<Item = Entry>) {
+        self.table.columns.push(column);
+        self.table.rows.iter_mut().zip(entries).for_each(|(row, entry)| row.push(entry));
+    }
+
+    /// Adds a column, unless no row has anything for it.
+    fn column(&mut self, title: &str, entry: impl Fn(&Spot) -> Option<Entry>) {
+        let entries: Vec<Option<Entry>> = self.spots.iter().map(|spot| entry(spot)).collect();
+        if entries.iter().any(Option::is_some) {
+            self.push(Column::figures(title), entries.into_iter().map(|entry| entry.unwrap_or("-".into())));
+        }
+    }
+
+    fn metric(&mut self, title: &str, metric: Metric) {
+        self.column(title, |spot| metric.of(spot).map(|figure| Entry::figure(figure, metric.unit)));
+    }
+
+    /// Adds a share, unless it is nothing in every row.
+    fn share(&mut self, title: &str, share: impl Fn(&Spot) -> Figure) {
+        if self.any(|spot| share(spot).value >= 0.0005) {
+            self.column(title, |spot| Some(Entry::figure(share(spot), Unit::Share)));
+        }
+    }
+}
+
+fn results(sweep: &Sweep) -> Table {
+    let mut table = Builder::new("", sweep, sweep.in_order());
+    for (title, metric) in [("hit ratio", HIT), ("TTFT p50", P50), ("p95", P95), ("p99", P99)] {
+        table.column(title, |spot| match metric.of(spot) {
+            Some(figure) => Some(Entry::figure(figure, metric.unit)),
+            // The reason is given once in a row.
+            None if metric.title == if spot.requests == 0 { HIT.title } else { P95.title } => {
+                Some(spot.absence().into())
+            }
+            None => Some("-".into()),
+        });
+    }
+    if table.any(|spot| spot.overflow_share.value >= 0.01) {
+        table.share("overflow", |spot| spot.overflow_share);
+    }
+    table.share("throttled", |spot| THROTTLED.figure(spot));
+    table.metric("worst tenant hit", WORST_HIT);
+    table.metric("slowest tenant p95", SLOWEST_P95);
+    if Metric::cost(sweep).title == PER_1K.title {
+        table.metric("cost per 1,000", PER_1K);
+    }
+    table.metric("cost a month", MONTHLY);
+    let first = sweep.spots.first().map(|spot| spot.cell.rule_of_thumb.recommended_buckets);
+    if table.any(|spot| Some(spot.cell.rule_of_thumb.recommended_buckets) != first) {
+        table.column("buckets min/rec", |spot| {
+            let rule = Some(spot.cell.rule_of_thumb).filter(|rule| rule.prefix_rpm > 0.0)?;
+            Some(format!("{}/{}", rule.minimum_buckets, rule.recommended_buckets).into())
+        });
+    }
+    table.table
+}
+
+fn capacity(sweep: &Sweep) -> Option<Table> {
+    let mut table = Builder::new("Capacity", sweep, sweep.in_order());
+    if !table.any(|spot| spot.cell.utilisation.is_some()) {
+        return None;
+    }
+    table.column("in use", |spot| Some(Entry::figure(spot.cell.utilisation?, Unit::Share)));
+    table.share("spilled", |spot| spot.spilled_share);
+    table.share("failed", |spot| spot.failed_share);
+    if table.any(|spot| spot.cell.setup.ptu.is_some()) {
+        table.column("PTUs paid", |spot| Some(Unit::Number.format(spot.cell.setup.ptu? as f64).into()));
+        ptus(&mut table);
+        no_cache(&mut table);
+    }
+    Some(table.table)
+}
+
+fn ptus(table: &mut Builder) {
+    let to_buy = |spot: &Spot, size: fn(PtuToBuy) -> u64| {
+        Some(Unit::Number.format(size(spot.cell.ptu_to_buy?) as f64).into())
+    };
+    table.column("PTUs for mean load", |spot| Some(Entry::figure(spot.cell.ptu_needed?, Unit::Number)));
+    table.column("PTUs for peak", |spot| to_buy(spot, |ptu| ptu.peak));
+    table.column("PTUs for cold cache", |spot| to_buy(spot, |ptu| ptu.cold_cache));
+}
+
+fn no_cache(table: &mut Builder) {
+    table.column("month with no cache", |spot| {
+        Some(Entry::figure(spot.cell.usd_per_month_no_cache, Unit::Usd))
+    });
+}
+
+fn workloads(sweep: &Sweep) -> Option<Table> {
+    let rows = sweep
+        .in_order()
+        .into_iter()
+        .flat_map(|spot| spot.cell.workloads.iter().map(move |workload| (spot, workload)));
+    let rows: Vec<_> = rows.collect();
+    rows.first()?;
+    let mut table = Builder::new("By workload", sweep, rows.iter().map(|row| row.0).collect());
+    table.push(Column::text("workload"), rows.iter().map(|row| row.1.name.as_str().into()));
+    let mut column = |title: &str, unit: Unit, figure: fn(&Figures) -> Figure| {
+        let entries = rows.iter().map(|(spot, workload)| match workload.figures.requests {
+            0 => "-".into(),
+            _ if unit == Unit::Seconds && spot.cell.saturated => "-".into(),
+            _ => Entry::figure(figure(&workload.figures), unit),
+        });
+        table.push(Column::figures(title), entries);
+    };
+    column("RPM", Unit::Number, |figures| figures.rpm);
+    column("hit ratio", Unit::Share, |figures| figures.hit_ratio);
+    column("TTFT p50", Unit::Seconds, |figures| figures.ttft_s.p50.figure);
+    column("p95", Unit::Seconds, |figures| figures.ttft_s.p95.figure);
+    column("p99", Unit::Seconds, |figures| figures.ttft_s.p99.figure);
+    if THROTTLED.shows_in(sweep) {
+        column("throttled", Unit::Share, |figures| figures.throttled_share);
+    }
+    column("cost per 1,000", Unit::Usd, |figures| figures.usd_per_1k_requests);
+    Some(table.table)
+}
+
+fn detail(sweep: &Sweep) -> Table {
+    let mut table = Builder::new("More figures", sweep, sweep.in_order());
+    let latency =
+        |spot: &Spot, of: Percentile| spot.is_timed().then(|| Entry::figure(of.figure, Unit::Seconds));
+    table.column("RPM", |spot| Some(Unit::Number.format(spot.rpm.value).into()));
+    table.share("requests with a hit", |spot| spot.request_hit_ratio);
+    table.metric("hit ceiling", CEILING);
+    table.column("queue wait p95", |spot| {
+        latency(spot, spot.wait_s.p95).filter(|_| spot.wait_s.p95.figure.value > 0.0)
+    });
+    table.column("whole answer p95", |spot| latency(spot, spot.total_s.p95));
+    table.column("TTFT p95 of one run", |spot| {
+        let Percentile { trial_low, trial_high, .. } = spot.ttft_s.p95;
+        (spot.is_timed() && spot.cell.trials > 1).then(|| Unit::Seconds.range(trial_low, trial_high).into())
+    });
+    if !table.any(|spot| spot.cell.setup.ptu.is_some()) {
+        no_cache(&mut table);
+        ptus(&mut table);
+    }
+    let note = "Small print is the 95% interval. The ceiling is the hit ratio of one instant machine that ignores \
+                keys and forgets nothing. Nine single runs in ten fall in the range of one run.";
+    Table { note: note.into(), page_only: true, ..table.table }
+}
