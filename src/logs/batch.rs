@@ -7,11 +7,12 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Skip;
 use super::formats::Field;
+use super::json::broken;
 use super::names::Names;
 use super::numbers::Locale;
 use super::prompts::TEXT_BLOCK;
 use super::record::{Fields, Record};
-use super::row::{Row, broken_json};
+use super::row::Row;
 use super::source::Chunk;
 use crate::{Error, Result};
 
@@ -44,11 +45,17 @@ pub(super) enum Prompt {
 
 pub(super) fn parse<'n>(chunk: &Chunk<'n>, names: &'n Names, block_tokens: u32) -> Result<Batch<'n>> {
     let mut row = Row::new(names);
+    row.blocks.reserve(chunk.text.len() / 8);
     let mut rows = Vec::with_capacity(chunk.lines.len());
     let mut words = FxHashMap::from_iter([(String::new(), 0)]);
     let mut text = Vec::new();
     let starts = std::iter::once(&0).chain(&chunk.ends);
-    let mut pieces = starts.zip(&chunk.ends).map(|(start, end)| lossy(chunk.text[*start..*end].trim_ascii()));
+    let whole = str::from_utf8(&chunk.text).unwrap_or_default();
+    let mut pieces = starts.zip(&chunk.ends).map(|(&start, &end)| match whole.get(start..end) {
+        Some(piece) => piece.trim().into(),
+        // A stray byte in a prompt does not spoil its row.
+        None => String::from_utf8_lossy(chunk.text[start..end].trim_ascii()),
+    });
     for &line in &chunk.lines {
         row.clear();
         let first_block = row.blocks.len();
@@ -61,7 +68,7 @@ pub(super) fn parse<'n>(chunk: &Chunk<'n>, names: &'n Names, block_tokens: u32) 
             // Files that were joined end to end may each have a byte-order mark.
             match json.trim_start_matches('\u{feff}') {
                 "" => continue,
-                json => row.object(json).map_err(|error| broken_json(&error, line))?,
+                json => row.object(json).ok_or_else(|| broken(json.as_bytes(), line))?,
             }
         }
         let locale = chunk.columns.as_ref().map_or(Locale::Point, |columns| columns.locale);
@@ -89,11 +96,6 @@ pub(super) fn parse<'n>(chunk: &Chunk<'n>, names: &'n Names, block_tokens: u32) 
     let mut words: Vec<_> = words.into_iter().collect();
     words.sort_by_key(|(_, index)| *index);
     Ok(Batch { rows, blocks: row.blocks, words: words.into_iter().map(|(word, _)| word).collect() })
-}
-
-/// A stray byte in a prompt does not spoil its row.
-fn lossy(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into)
 }
 
 fn logged_blocks(

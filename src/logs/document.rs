@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::formats::{OUTER_LISTS, ROW_LISTS};
-use super::row::broken_json;
+use super::json::broken;
 use super::source::{CHUNK_BYTES, MAX_ROW_BYTES, Sink, fill, too_long};
 use crate::{Error, Result};
 
@@ -124,7 +124,7 @@ impl<R: Read> Document<'_, '_, R> {
                     Ok((line, value))
                 }
                 Some(Err(error)) if error.is_eof() && held > MAX_ROW_BYTES => Err(too_long(self.line)),
-                Some(Err(error)) => Err(broken_json(&error, self.line)),
+                Some(Err(_)) => Err(broken(&self.buffer[self.at..], self.line)),
                 None => Err(self.expected("more, but the file ends")),
             };
         }

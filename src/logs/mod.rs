@@ -8,6 +8,7 @@ mod clock;
 mod collect;
 mod document;
 mod formats;
+mod json;
 mod names;
 mod numbers;
 pub(crate) mod prompts;

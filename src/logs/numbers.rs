@@ -23,15 +23,20 @@ const AMBIGUOUS: Problem =
 const MAX_TOKENS: f64 = 100e6;
 
 /// A count of tokens. Azure's are lists, which are summed; an empty list is unknown.
+#[inline]
 pub(super) fn tokens(text: &str, locale: Locale) -> Result<Option<u32>, Problem> {
+    match text.parse() {
+        Ok(count) if f64::from(count) <= MAX_TOKENS => Ok(Some(count)),
+        _ => spelt_tokens(text, locale),
+    }
+}
+
+fn spelt_tokens(text: &str, locale: Locale) -> Result<Option<u32>, Problem> {
     let count = match text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).map(str::trim) {
         Some("" | "null") => return Ok(None),
         Some(list) => list.split(',').map(|item| plain(item.trim())).sum::<Result<_, _>>()?,
-        None => match text.parse::<u32>() {
-            Ok(count) => f64::from(count),
-            Err(_) if is_grouped(text) && (locale == Locale::Comma || !text.contains('.')) => digits(text)?,
-            Err(_) => decimal(text, locale, false)?,
-        },
+        None if is_grouped(text) && (locale == Locale::Comma || !text.contains('.')) => digits(text)?,
+        None => decimal(text, locale, false)?,
     };
     if count.fract() != 0.0 || count < 0.0 {
         return Err("is not a whole number of tokens, 0 or more");

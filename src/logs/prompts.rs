@@ -7,6 +7,9 @@ use rustc_hash::FxHashMap;
 /// Prompt text is compared in blocks of this many bytes, about 32 tokens.
 pub(super) const TEXT_BLOCK: u32 = 128;
 
+/// How many of a node's children are found by walking a list. Few nodes have more.
+const LISTED: usize = 4;
+
 /// The tree. Node 0 is the root, the empty prompt.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Prompts {
@@ -24,8 +27,9 @@ pub(crate) struct PromptNode {
     pub(crate) end: u32,
     /// Where its blocks start among the builder's.
     blocks: u32,
-    /// One child, or 0. Most nodes have no other, and so need no look-up.
-    heir: u32,
+    /// Its first child, and its parent's next; 0 for none.
+    child: u32,
+    sibling: u32,
 }
 
 pub(super) struct Builder {
@@ -33,14 +37,15 @@ pub(super) struct Builder {
     /// Each node's block ids in a row. Halving an id is exact below 2^32, and otherwise wrong in
     /// one comparison of four billion.
     blocks: Vec<u32>,
-    /// The children that are not heirs, by parent and first block.
-    children: FxHashMap<(u32, u64), u32>,
+    /// For a node with many children, those past the listed ones, by first block. A map for each
+    /// node stays in the processor's cache while the node is in use, as one map for all would not.
+    unlisted: FxHashMap<u32, FxHashMap<u64, u32>>,
 }
 
 impl Builder {
     pub(super) fn new(block: u32, is_text: bool) -> Self {
         let prompts = Prompts { nodes: vec![PromptNode::default()], block, is_text };
-        Self { prompts, blocks: Vec::new(), children: FxHashMap::default() }
+        Self { prompts, blocks: Vec::new(), unlisted: FxHashMap::default() }
     }
 
     pub(super) fn distinct_blocks(&self) -> usize {
@@ -50,46 +55,64 @@ impl Builder {
     /// Adds a prompt that has an id for each of its blocks, and gives the node in which it ends.
     /// That node's end never moves: a split makes a new node of the upper part.
     pub(super) fn insert(&mut self, ids: &[u64], length: u32) -> u32 {
-        let Prompts { nodes, block, .. } = &mut self.prompts;
-        let mut parent = 0;
-        while nodes[parent as usize].end < length {
-            let PromptNode { end: start, heir, .. } = nodes[parent as usize];
-            let first = start / *block;
+        let block = self.prompts.block;
+        let (mut parent, mut start) = (0, 0);
+        while start < length {
+            let first = start / block;
             let ids = &ids[first as usize..];
-            let fresh = nodes.len() as u32;
-            let link = if heir == 0 || self.blocks[nodes[heir as usize].blocks as usize] == halved(ids[0]) {
-                &mut nodes[parent as usize].heir
-            } else {
-                self.children.entry((parent, ids[0])).or_insert(0)
-            };
-            let child = *link;
+            let fresh = self.prompts.nodes.len() as u32;
+            let (link, child) = self.find(parent, ids[0]);
             if child == 0 {
-                *link = fresh;
-                nodes.push(PromptNode { parent, end: length, blocks: self.blocks.len() as u32, heir: 0 });
+                let blocks = self.blocks.len() as u32;
                 self.blocks.extend(ids.iter().copied().map(halved));
+                self.prompts.nodes.push(PromptNode { parent, end: length, blocks, child: 0, sibling: 0 });
+                self.set(link, fresh);
                 return fresh;
             }
-            let node = nodes[child as usize];
+            let node = self.prompts.nodes[child as usize];
             let limit = length.min(node.end);
-            let held = &self.blocks[node.blocks as usize..][..(limit.div_ceil(*block) - first) as usize];
+            let held = &self.blocks[node.blocks as usize..][..(limit.div_ceil(block) - first) as usize];
             let same = held.iter().zip(ids).take_while(|(held, id)| **held == halved(**id)).count() as u32;
-            let fork = limit.min((first + same).saturating_mul(*block));
-            if fork == node.end {
-                parent = child;
-                continue;
+            (parent, start) = (child, limit.min((first + same).saturating_mul(block)));
+            if start < node.end {
+                let blocks = node.blocks + start / block - first;
+                self.prompts.nodes.push(PromptNode { end: start, child, ..node });
+                self.prompts.nodes[child as usize] = PromptNode { parent: fresh, blocks, sibling: 0, ..node };
+                self.set(link, fresh);
+                parent = fresh;
             }
-            nodes.push(PromptNode { end: fork, heir: child, ..node });
-            nodes[child as usize] =
-                PromptNode { parent: fresh, blocks: node.blocks + fork / *block - first, ..node };
-            if child == heir {
-                nodes[parent as usize].heir = fresh;
-            } else {
-                self.children.insert((parent, ids[0]), fresh);
-            }
-            parent = fresh;
         }
         parent
     }
+
+    /// Where the child that starts with this block is kept, or would be, and that child or 0.
+    fn find(&self, parent: u32, id: u64) -> (Link, u32) {
+        let nodes = &self.prompts.nodes;
+        let (mut link, mut child) = (Link::ChildOf(parent), nodes[parent as usize].child);
+        for _ in 0..LISTED {
+            if child == 0 || self.blocks[nodes[child as usize].blocks as usize] == halved(id) {
+                return (link, child);
+            }
+            (link, child) = (Link::SiblingOf(child), nodes[child as usize].sibling);
+        }
+        let child = self.unlisted.get(&parent).and_then(|children| children.get(&id));
+        (Link::Unlisted(parent, id), child.copied().unwrap_or(0))
+    }
+
+    fn set(&mut self, link: Link, node: u32) {
+        match link {
+            Link::ChildOf(parent) => self.prompts.nodes[parent as usize].child = node,
+            Link::SiblingOf(elder) => self.prompts.nodes[elder as usize].sibling = node,
+            Link::Unlisted(parent, id) => drop(self.unlisted.entry(parent).or_default().insert(id, node)),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Link {
+    ChildOf(u32),
+    SiblingOf(u32),
+    Unlisted(u32, u64),
 }
 
 fn halved(id: u64) -> u32 {

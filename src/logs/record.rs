@@ -39,6 +39,7 @@ pub(super) struct Fields<'r, 'n> {
 }
 
 impl<'r, 'n> Fields<'r, 'n> {
+    #[inline]
     pub(super) fn new(row: &'r Row<'n>, locale: Locale) -> Result<Self> {
         let format = format_of(row.marks);
         if let Some(name) =
@@ -67,7 +68,7 @@ impl<'r, 'n> Fields<'r, 'n> {
         Ok(fields)
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&self, field: Field) -> Option<Value<'r, 'n>> {
         let (name, range): &(&Name, Range<usize>) =
             &self.row.values[self.found[field as usize].checked_sub(1)? as usize];
@@ -79,17 +80,19 @@ impl<'r, 'n> Fields<'r, 'n> {
         self.get(field).map(|value| value.text)
     }
 
+    #[inline(always)]
     fn is(&self, field: Field, words: &str) -> bool {
         self.text(field).is_some_and(|text| words.split(' ').any(|word| word.eq_ignore_ascii_case(text)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn tokens(&self, field: Field) -> Result<Option<u32>> {
         self.get(field)
             .map_or(Ok(None), |value| numbers::tokens(value.text, self.locale).map_err(|p| value.error(p)))
     }
 
     /// The request, or why there is none.
+    #[inline]
     pub(super) fn record(&self) -> Result<Result<Record<'n>, Skip>> {
         let format = FORMATS[self.format];
         if format.name == BATCH_INPUT.name {
@@ -242,6 +245,7 @@ impl Value<'_, '_> {
         Ok((reading, number.is_ok() && unit == Unit::Unstated))
     }
 
+    #[cold]
     fn error(&self, problem: Problem) -> Error {
         // A shifted column may hold a prompt or a key, so only what looks like a number is quoted.
         let is_figure = self.text.len() <= 40 && self.text.chars().filter(|c| c.is_alphabetic()).count() <= 3;

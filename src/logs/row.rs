@@ -1,17 +1,9 @@
 //! The values of one row that some format has a name for, from JSON or from a table's cells.
 
-use std::borrow::Cow;
-use std::fmt;
-use std::hash::BuildHasher;
 use std::ops::Range;
 
-use rustc_hash::FxBuildHasher;
-use serde::Deserialize;
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
-
+use super::json::{Json, unquoted};
 use super::names::{Name, Names, append_folded};
-use crate::Error;
 
 /// Reused from row to row, so that reading allocates nothing.
 pub(super) struct Row<'n> {
@@ -42,11 +34,15 @@ impl<'n> Row<'n> {
         self.marks = 0;
     }
 
-    /// Takes the fields of a JSON object.
-    pub(super) fn object(&mut self, json: &str) -> serde_json::Result<()> {
-        let mut parser = serde_json::Deserializer::from_str(json);
-        parser.deserialize_map(&mut *self)?;
-        parser.end()
+    /// Takes the fields of a JSON object, if that is what the text is.
+    pub(super) fn object(&mut self, text: &str) -> Option<()> {
+        let (mut json, parent) = (Json(text), self.path.len());
+        json.items(*b"{}", |json| match self.name(parent, &json.key()?) {
+            Some(name) if name.is_blocks => json.ids(&mut self.blocks),
+            Some(name) => json.value().map(|value| self.take(name, &unquoted(value))),
+            None => json.value().map(drop),
+        })?;
+        json.0.is_empty().then_some(())
     }
 
     /// Takes a cell of the column with this folded header.
@@ -56,195 +52,56 @@ impl<'n> Row<'n> {
             self.path.clear();
             self.path.extend_from_slice(header);
         }
-        let text = text.trim();
         if !name.is_blocks {
             self.take(name, text);
-        } else if Blocks(&mut self.blocks).deserialize(&mut serde_json::Deserializer::from_str(text)).is_err()
-        {
+        } else if Json(text).ids(&mut self.blocks).is_none() {
             self.unreadable.push(name);
         }
     }
 
+    /// Looks up a key of the object whose path has this length.
+    #[inline]
+    fn name(&mut self, parent: usize, key: &str) -> Option<&'n Name> {
+        self.path.truncate(parent);
+        append_folded(&mut self.path, key);
+        // A key of punctuation alone would name its parent again, without end.
+        let name = self.names.get(&self.path).filter(|_| self.path.len() > parent)?;
+        self.marks |= name.marks;
+        Some(name)
+    }
+
+    #[inline]
     fn take(&mut self, name: &'n Name, text: &str) {
         if name.is_read {
             self.values.push((name, self.text.len()..self.text.len() + text.len()));
             self.text.push_str(text);
         }
-        if name.holds_fields != 0 {
-            let read = match text.as_bytes().first() {
-                Some(b'{') => self.object(text),
-                Some(b'[') if self.path == b"attributes" => self.attributes(text),
-                _ => Ok(()),
-            };
-            if read.is_err() {
-                self.unreadable.push(name);
-            }
+        let read = match text.as_bytes().first() {
+            Some(b'{') if name.holds_fields != 0 => self.object(text),
+            Some(b'[') if self.path == b"attributes" => self.attributes(text),
+            _ => Some(()),
+        };
+        if read.is_none() {
+            self.unreadable.push(name);
         }
     }
 
     /// OTLP spells an object as `[{"key": K, "value": {"intValue": V}}]`.
-    fn attributes(&mut self, json: &str) -> serde_json::Result<()> {
+    fn attributes(&mut self, text: &str) -> Option<()> {
         let parent = self.path.len();
-        for attribute in serde_json::from_str::<Vec<Attribute>>(json)? {
-            self.path.truncate(parent);
-            append_folded(&mut self.path, &attribute.key);
-            if let (Some(name), Some(value)) =
-                (self.names.get(&self.path), attribute.value.and_then(|v| v.scalar))
-            {
-                self.marks |= name.marks;
+        Json(text).items(*b"[]", |json| {
+            let (mut key, mut value) = ("", "");
+            json.items(*b"{}", |json| match &*json.key()? {
+                "key" => json.value().map(|text| key = text),
+                "value" if json.0.starts_with('{') => {
+                    json.items(*b"{}", |json| json.key().and_then(|_| json.value()).map(|text| value = text))
+                }
+                _ => json.value().map(drop),
+            })?;
+            if let Some(name) = self.name(parent, &unquoted(key)) {
                 self.take(name, &unquoted(value));
             }
-        }
-        Ok(())
+            Some(())
+        })
     }
-}
-
-#[derive(Deserialize)]
-struct Attribute<'a> {
-    #[serde(borrow)]
-    key: Cow<'a, str>,
-    #[serde(borrow)]
-    value: Option<AttributeValue<'a>>,
-}
-
-#[derive(Deserialize)]
-struct AttributeValue<'a> {
-    #[serde(borrow, rename = "stringValue", alias = "intValue", alias = "doubleValue", alias = "boolValue")]
-    #[serde(alias = "string_value", alias = "int_value", alias = "double_value", alias = "bool_value")]
-    scalar: Option<&'a RawValue>,
-}
-
-/// A JSON value as a table would hold it: a string's contents, nothing for null, else the JSON.
-fn unquoted(value: &RawValue) -> Cow<'_, str> {
-    let json = value.get();
-    match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        // A prompt that was cut inside a surrogate pair is still a prompt.
-        Some(inner) if inner.contains('\\') => serde_json::from_str(json).map_or(inner.into(), Cow::Owned),
-        Some(inner) => inner.trim().into(),
-        None if json == "null" => "".into(),
-        None => json.into(),
-    }
-}
-
-impl<'de> Visitor<'de> for &mut Row<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let parent = self.path.len();
-        while map.next_key_seed(Key(&mut self.path))?.is_some() {
-            // A key of punctuation alone would name its parent again, without end.
-            match self.names.get(&self.path).filter(|_| self.path.len() > parent) {
-                None => drop(map.next_value::<de::IgnoredAny>()?),
-                Some(name) => {
-                    self.marks |= name.marks;
-                    if name.is_blocks {
-                        map.next_value_seed(Blocks(&mut self.blocks))?;
-                    } else {
-                        self.take(name, &unquoted(map.next_value()?));
-                    }
-                }
-            }
-            self.path.truncate(parent);
-        }
-        Ok(())
-    }
-}
-
-/// Appends a key to a path.
-struct Key<'a>(&'a mut Vec<u8>);
-
-impl<'de> DeserializeSeed<'de> for Key<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
-        parser.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for Key<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a key")
-    }
-
-    fn visit_str<E>(self, key: &str) -> Result<(), E> {
-        append_folded(self.0, key);
-        Ok(())
-    }
-}
-
-/// Appends a list of block ids, which are most of a trace's bytes and so are never kept as text.
-struct Blocks<'a>(&'a mut Vec<u64>);
-
-impl<'de> DeserializeSeed<'de> for Blocks<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<(), D::Error> {
-        parser.deserialize_seq(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Blocks<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a list of block ids")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut ids: A) -> Result<(), A::Error> {
-        while let Some(id) = ids.next_element_seed(BlockId)? {
-            self.0.push(id);
-        }
-        Ok(())
-    }
-}
-
-struct BlockId;
-
-impl<'de> DeserializeSeed<'de> for BlockId {
-    type Value = u64;
-
-    #[inline]
-    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<u64, D::Error> {
-        parser.deserialize_any(self)
-    }
-}
-
-impl Visitor<'_> for BlockId {
-    type Value = u64;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a whole number or a string as a block id")
-    }
-
-    fn visit_u64<E>(self, id: u64) -> Result<u64, E> {
-        Ok(id)
-    }
-
-    fn visit_i64<E>(self, id: i64) -> Result<u64, E> {
-        Ok(id as u64)
-    }
-
-    fn visit_str<E>(self, id: &str) -> Result<u64, E> {
-        Ok(id.parse().unwrap_or_else(|_| FxBuildHasher.hash_one(id)))
-    }
-}
-
-/// A JSON error in a row that starts on `line`. The parser's own message may quote a prompt.
-pub(super) fn broken_json(error: &serde_json::Error, line: u64) -> Error {
-    let message = error.to_string();
-    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-    let error = if error.is_eof() {
-        Error::new("the row is cut short, so it is not valid JSON").at(line)
-    } else {
-        let expected = cause.rfind("expected ").filter(|_| error.is_data());
-        Error::new(format!("the row is not valid: {}", &cause[expected.unwrap_or(0)..]))
-            .at(line + (error.line() as u64).saturating_sub(1))
-    };
-    error.help("mend or remove that row")
 }

@@ -1,0 +1,167 @@
+//! Steps through one JSON value in place.
+//!
+//! Plain strings and whole numbers are nearly all of a log's bytes and are passed over directly,
+//! in under half the time of a serde visitor. All else, and every diagnosis, is left to serde_json.
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+use serde::de::IgnoredAny;
+
+use crate::Error;
+
+/// The text that is left. A method gives `None` where it is not what was asked for.
+pub(super) struct Json<'a>(pub(super) &'a str);
+
+impl<'a> Json<'a> {
+    /// Calls `item` for each member or element between two brackets.
+    #[inline]
+    pub(super) fn items(
+        &mut self,
+        [open, close]: [u8; 2],
+        mut item: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<()> {
+        self.eat(open)?;
+        if self.eat(close).is_some() {
+            return Some(());
+        }
+        loop {
+            item(self)?;
+            if self.eat(b',').is_none() {
+                return self.eat(close);
+            }
+        }
+    }
+
+    /// A member's name, and the colon after it.
+    #[inline]
+    pub(super) fn key(&mut self) -> Option<Cow<'a, str>> {
+        let key = self.0.starts_with('"').then(|| self.value())??;
+        self.eat(b':').map(|()| unquoted(key))
+    }
+
+    /// The text of any value.
+    #[inline]
+    pub(super) fn value(&mut self) -> Option<&'a str> {
+        let bytes = self.0.as_bytes();
+        let plain = match bytes.first()? {
+            b'"' => {
+                memchr::memchr2(b'"', b'\\', &bytes[1..]).filter(|at| bytes[at + 1] == b'"').map(|at| at + 2)
+            }
+            _ => whole_number(bytes).map(|(_, length)| length),
+        };
+        let length = plain.or_else(|| {
+            let mut values = serde_json::Deserializer::from_str(self.0).into_iter::<IgnoredAny>();
+            values.next()?.ok().map(|_| values.byte_offset())
+        })?;
+        let (value, rest) = self.0.split_at_checked(length)?;
+        self.0 = rest;
+        Some(value)
+    }
+
+    /// Appends a list of ids, each a whole number or a string.
+    pub(super) fn ids(&mut self, ids: &mut Vec<u64>) -> Option<()> {
+        self.items(*b"[]", |json| {
+            // The usual run of `1, 2, 3`, but for its last number.
+            let (bytes, mut at) = (json.0.as_bytes(), 0);
+            while let Some((id, length)) = whole_number(&bytes[at..])
+                && let [b',', next, ..] = bytes[at + length..]
+            {
+                ids.push(id);
+                at += length + 1 + usize::from(next == b' ');
+            }
+            json.0 = json.0[at..].trim_ascii_start();
+            let text = json.value()?;
+            let id = unquoted(text);
+            match whole_number(id.as_bytes()) {
+                Some((number, length)) if length == id.len() => ids.push(number),
+                _ if text.starts_with(['"', '-']) => ids.push(FxBuildHasher.hash_one(id)),
+                _ => return None,
+            }
+            Some(())
+        })
+    }
+
+    /// Steps over a byte and the white space around it.
+    #[inline]
+    fn eat(&mut self, byte: u8) -> Option<()> {
+        self.0 = self.0.trim_ascii_start().strip_prefix(byte as char)?.trim_ascii_start();
+        Some(())
+    }
+}
+
+/// The digits at the start, as a number that wraps around, and their count, if they are a whole number.
+#[inline(always)]
+fn whole_number(bytes: &[u8]) -> Option<(u64, usize)> {
+    let (mut number, mut length) = (0, 0);
+    if let Some(eight) = bytes.first_chunk() {
+        // Up to eight digits at once: find the first byte over 9, shift the rest out, and add
+        // neighbours in pairs, then fours, then eights.
+        let digits = u64::from_le_bytes(*eight) ^ 0x3030_3030_3030_3030;
+        let others = (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080;
+        length = others.trailing_zeros() as usize / 8;
+        number = digits.checked_shl(64 - 8 * length as u32)?;
+        number = (number.wrapping_mul(10) + (number >> 8)) & 0x00FF_00FF_00FF_00FF;
+        number = (number.wrapping_mul(100) + (number >> 16)) & 0x0000_FFFF_0000_FFFF;
+        number = (number.wrapping_mul(10_000) + (number >> 32)) & 0xFFFF_FFFF;
+    }
+    loop {
+        match bytes.get(length) {
+            Some(digit @ b'0'..=b'9') => {
+                number = number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'))
+            }
+            Some(b'.' | b'e' | b'E') => return None,
+            _ => return (length > 0).then_some((number, length)),
+        }
+        length += 1;
+    }
+}
+
+/// A value as a table would hold it: a string's contents, nothing for null, else the JSON.
+#[inline]
+pub(super) fn unquoted(json: &str) -> Cow<'_, str> {
+    match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        // A prompt that was cut inside a surrogate pair is still a prompt.
+        Some(inner) if inner.contains('\\') => serde_json::from_str(json).map_or(inner.into(), Cow::Owned),
+        Some(inner) => inner.trim_ascii().into(),
+        None if json == "null" => "".into(),
+        None => json.into(),
+    }
+}
+
+/// What is wrong with a row that starts on `line` and could not be read.
+pub(super) fn broken(row: &[u8], line: u64) -> Error {
+    let error = match serde_json::from_slice::<IgnoredAny>(row) {
+        Ok(_) if row.starts_with(b"{") => {
+            Error::new("the block ids must be a list of whole numbers or strings")
+        }
+        Ok(_) => Error::new("a row must be a JSON object"),
+        Err(error) if error.is_eof() => Error::new("the row is cut short, so it is not valid JSON"),
+        Err(error) => {
+            let message = error.to_string();
+            let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+            Error::new(format!("the row is not valid JSON: {cause}"))
+                .at(line + error.line().max(1) as u64 - 1)
+        }
+    };
+    error.at(line).help("mend or remove that row")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::Json;
+
+    proptest! {
+        #[test]
+        fn ids_agree_with_serde(numbers in prop::collection::vec((any::<u64>(), 0..64_u32), 0..20), pretty: bool) {
+            let numbers: Vec<u64> = numbers.into_iter().map(|(number, shift)| number >> shift).collect();
+            let text = if pretty { serde_json::to_string_pretty(&numbers) } else { serde_json::to_string(&numbers) }?;
+            let mut ids = Vec::new();
+            prop_assert_eq!(Json(&text).ids(&mut ids), Some(()));
+            prop_assert_eq!(ids, numbers);
+        }
+    }
+}
