@@ -216,7 +216,7 @@ pub struct Bar {
     pub dots: Vec<(Key, Figure)>,
     /// Whiskers with no marker.
     pub interval: Option<(f64, f64)>,
-    /// Set to the right of the column.
+    /// Set just past its end.
     pub text: String,
 }
 

@@ -5,7 +5,7 @@ use super::font::Font;
 use super::legend::{Legend, Sample, draw_marks, name_marks};
 use super::scale::Scale;
 use super::{LEFT, RIGHT};
-use crate::report::chart::{Bar, Bars, Colour, exact};
+use crate::report::chart::{Bar, Bars, Colour, Mark, exact};
 
 const COLUMN_GAP: f64 = 26.0;
 const GROUP_HEIGHT: f64 = 26.0;
@@ -60,8 +60,9 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Bars, top: f64) -> f64 {
         for (row, label) in group {
             let middle = y + height(label) / 2.0;
             canvas.lines(label, (left - 12.0, middle), Font::LABEL, Align::Right);
-            for (bar, (scale, _)) in row.bars.iter().zip(&columns) {
-                draw_bar(canvas, bar, scale, middle, pitch * 0.66, scale.pixels.0 + width);
+            for (bar, (scale, marks)) in row.bars.iter().zip(&columns) {
+                draw_bar(canvas, bar, scale, middle, pitch * 0.66);
+                caption(canvas, bar, scale, marks, middle, scale.pixels.0 + width);
             }
             y += height(label);
         }
@@ -94,7 +95,7 @@ fn is_blank(bar: &Bar) -> bool {
     bar.spans.is_empty() && bar.dots.is_empty()
 }
 
-fn draw_bar(canvas: &mut Canvas, bar: &Bar, scale: &Scale, y: f64, thickness: f64, right: f64) {
+fn draw_bar(canvas: &mut Canvas, bar: &Bar, scale: &Scale, y: f64, thickness: f64) {
     for (key, from, to) in bar.spans.iter().filter(|span| (span.2 - span.1).abs() > 0.0) {
         let (from, to) = (scale.at(*from), scale.at(*to));
         canvas.rect(Rect::around(((from + to) / 2.0, y), (to - from).abs(), thickness), key.colour, 1.0);
@@ -107,6 +108,24 @@ fn draw_bar(canvas: &mut Canvas, bar: &Bar, scale: &Scale, y: f64, thickness: f6
         canvas.whisker((scale.at(low), y), (scale.at(high), y), key.colour);
         canvas.marker((scale.at(figure.value), y), key.colour, 4.2);
     }
-    let room = right - if is_blank(bar) { scale.pixels.0 } else { scale.pixels.1 + 9.0 };
-    canvas.text(&Font::LABEL.shorten(&bar.text, room), (right, y), Font::LABEL, Align::Right);
+}
+
+/// Sets a bar's text just past its end, and past any dot or mark that would run through it.
+fn caption(canvas: &mut Canvas, bar: &Bar, scale: &Scale, marks: &[Mark], y: f64, right: f64) {
+    let dots = || bar.dots.iter().map(|dot| dot.1).filter(|dot| dot.value.is_finite());
+    let ends = bar.spans.iter().map(|span| span.1.max(span.2)).chain(bar.interval.map(|interval| interval.1));
+    let end = ends.reduce(f64::max).or_else(|| dots().map(|dot| dot.value).reduce(f64::max));
+    let mut x = end.map_or(scale.pixels.0, |end| scale.at(end)) + 6.0;
+
+    let dots = dots().map(|dot| (scale.at(dot.bounds().0) - 5.0, scale.at(dot.bounds().1) + 4.0));
+    let mut obstacles: Vec<(f64, f64)> =
+        dots.chain(marks.iter().map(|mark| (scale.at(mark.at), scale.at(mark.at)))).collect();
+    obstacles.sort_by(|a, b| a.0.total_cmp(&b.0));
+    for (from, to) in obstacles {
+        if from < x + Font::LABEL.width(&bar.text) + 3.0 {
+            x = x.max(to + 5.0);
+        }
+    }
+    let font = if is_blank(bar) { Font::TICK } else { Font::LABEL };
+    canvas.text(&font.shorten(&bar.text, right - x + 0.5), (x, y), font, Align::Left);
 }

@@ -1,6 +1,6 @@
 //! Places labels beside their points, clear of each other and, where they can be, of the lines.
 
-use super::canvas::{Align, Canvas, Rect, Xy, along, blend, distance};
+use super::canvas::{Align, Canvas, Rect, WHITE, Xy, along, blend, distance};
 use super::font::Font;
 use crate::report::chart::Colour;
 
@@ -18,6 +18,8 @@ struct Label {
 
 pub(super) struct Labels {
     area: Rect,
+    /// The heights of the grid lines.
+    rules: Vec<f64>,
     labels: Vec<Label>,
     line_names: Vec<(String, f64)>,
     /// Markers and placed labels, which no label may cover.
@@ -27,8 +29,8 @@ pub(super) struct Labels {
 }
 
 impl Labels {
-    pub(super) fn new(area: Rect) -> Self {
-        Self { area, labels: vec![], line_names: vec![], taken: vec![], ink: vec![] }
+    pub(super) fn new(area: Rect, rules: Vec<f64>) -> Self {
+        Self { area, rules, labels: vec![], line_names: vec![], taken: vec![], ink: vec![] }
     }
 
     pub(super) fn avoid(&mut self, path: &[Xy]) {
@@ -92,6 +94,14 @@ impl Labels {
             if leader.len() as f64 > REACHES[0] + 5.0 {
                 canvas.line(&[leader[6], leader[leader.len() - 1]], colour, 0.6);
                 self.ink.extend(leader);
+            }
+            let room = Rect::around(centre, width + 2.0, HEIGHT - 3.0);
+            for &y in self
+                .rules
+                .iter()
+                .filter(|&&y| room.holds((centre.0, y)) && !self.ink.iter().any(|&ink| room.holds(ink)))
+            {
+                canvas.line(&[(room.left, y), (room.right, y)], WHITE, 2.0);
             }
             canvas.text(&text, centre, Font { colour, ..Font::LABEL }, Align::Centre);
         }

@@ -25,7 +25,7 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Lines, top: f64) -> f64 {
     let mut y = legend.draw_on_top(canvas, top);
 
     let (height, ticks) = match plot.panels.len() {
-        1 => (380.0, 6.0),
+        1 => (350.0, 7.0),
         2 => (200.0, 5.0),
         3 => (140.0, 4.0),
         _ => (110.0, 3.0),
@@ -46,8 +46,11 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Lines, top: f64) -> f64 {
         if index == 0 {
             y = name_marks(canvas, &plot.marks, &across, (left, RIGHT), y);
         }
-        let area = Rect { left, top: y, right: RIGHT, bottom: y + height + 8.0 };
-        up.pixels = (area.bottom, area.top + 8.0);
+        let is_labelled =
+            panel.series.iter().flat_map(|series| &series.points).any(|point| !point.label.is_empty());
+        let headroom = if is_labelled || !panel.marks.is_empty() { 18.0 } else { 8.0 };
+        let area = Rect { left, top: y, right: RIGHT, bottom: y + height + headroom };
+        up.pixels = (area.bottom, area.top + headroom);
         grid(canvas, area, &across, &up);
         draw_marks(canvas, &plot.marks, &across, area.top, area.bottom);
         contents(canvas, panel, area, &across, &up);
@@ -100,7 +103,7 @@ fn grid(canvas: &mut Canvas, area: Rect, across: &Scale, up: &Scale) {
 
 fn contents(canvas: &mut Canvas, panel: &Panel, area: Rect, across: &Scale, up: &Scale) {
     let place = |point: &Point| (across.at(point.x.value), up.at(point.y.value));
-    let mut labels = Labels::new(area);
+    let mut labels = Labels::new(area, up.ticks.iter().map(|tick| up.at(tick.0)).collect());
     for mark in &panel.marks {
         let (y, end) = (up.at(mark.at), up.at(mark.until.unwrap_or(mark.at)));
         let line = [(area.left, y), (area.right, y)];
@@ -126,17 +129,17 @@ fn contents(canvas: &mut Canvas, panel: &Panel, area: Rect, across: &Scale, up: 
             }
         }
     }
-    // Lines often coincide. The first is drawn heavier, so that it shows from under the second.
+    // Lines often coincide. Two or three are set a pixel off centre, so that they run side by side,
+    // and the first one's markers are larger, so that they show from under the rest.
     let solid: Vec<&Series> = panel.series.iter().filter(|series| series.stroke == Stroke::Solid).collect();
-    let is_under = |series: &Series| solid.len() > 1 && std::ptr::eq(solid[0], series);
-    for series in &panel.series {
-        let width = match series.stroke {
-            Stroke::Solid if is_under(series) => 3.4,
-            Stroke::Solid => 1.8,
-            _ => 1.4,
-        };
-        for run in runs(series).filter(|_| series.stroke != Stroke::None) {
-            let path: Vec<Xy> = run.iter().map(place).collect();
+    let rank = |series: &Series| solid.iter().position(|other| other.colour == series.colour);
+    let is_under = |series: &Series| solid.len() > 1 && rank(series) == Some(0);
+    for series in panel.series.iter().filter(|series| series.stroke != Stroke::None) {
+        let width = if series.stroke == Stroke::Solid { 2.0 } else { 1.4 };
+        let rank = rank(series).filter(|_| solid.len() <= 3);
+        let shift = rank.map_or(0.0, |rank| width * ((solid.len() - 1) as f64 / 2.0 - rank as f64));
+        for run in runs(series) {
+            let path: Vec<Xy> = run.iter().map(place).map(|(x, y)| (x, y + shift)).collect();
             canvas.stroke(&path, series.colour, width, series.stroke);
             labels.avoid(&path);
         }

@@ -2,7 +2,7 @@
 
 use super::metric::{CEILING, HIT, Metric, P50, P95, P99, SLOWEST_P95, THROTTLED, WORST_HIT};
 use super::sweep::{Line, Spot, Sweep, SweepAxis, bare};
-use super::{breakdowns, spread};
+use super::{breakdowns, lessons, spread};
 use crate::report::chart::{
     Axis, Bar, Bars, Chart, Colour, Grid, Heat, Key, Lines, Mark, Panel, Plot, Point, Series, Spacing,
     Stroke, exact,
@@ -62,7 +62,11 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
         let named = spread(line, MOST_LABELLED_POINTS / lines.len());
         let points = line.iter().map(|spot| {
             let label = if named.iter().any(|named| named.at == spot.at) { main.label(spot) } else { "" };
-            Point { x: P95.figure(spot), y: HIT.figure(spot), label: label.into() }
+            Point {
+                x: P95.figure(spot),
+                y: HIT.figure(spot),
+                label: failure(main, line, spot).unwrap_or(label.into()),
+            }
         });
         Series {
             name: sweep.name(line[0], Some(main)),
@@ -78,15 +82,43 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
         Axis { spacing: if slowest < fastest * 8.0 { Spacing::Fitted } else { Spacing::Wide }, ..P95.axis() };
     let panel =
         Panel { y: Axis { spacing: Spacing::Fitted, ..HIT.axis() }, marks: vec![], series: series.collect() };
-    let labels = if main.is("buckets") { "bucket count".into() } else { main.title().to_lowercase() };
+    let labels = if main.is("buckets") {
+        "bucket count".into()
+    } else if main.is("case") {
+        "case".into()
+    } else {
+        format!("value of {}", main.name)
+    };
     Some(Chart {
         name: "hit-vs-tail".into(),
-        title: format!("Hit ratio against the latency tail, on {}", sweep.fleet()),
-        subtitle: format!("Each point is labelled with its {labels}. Up and to the left is better."),
+        title: match (
+            lines.iter().any(|line| lessons::hot_end(main, line).is_some()),
+            lines.iter().any(|line| lessons::cold_end(main, line).is_some()),
+        ) {
+            (true, true) => "Too few buckets grow a tail, and too many go cold",
+            (true, false) => "Too few buckets grow a tail that the hit ratio does not show",
+            (false, true) => "Too many buckets go cold",
+            (false, false) => "Hit ratio against the latency tail",
+        }
+        .into(),
+        subtitle: format!(
+            "Hit ratio against TTFT p95 on {}, with a point for each {labels}. Up and to the left is better.",
+            sweep.fleet()
+        ),
         footnote: sweep
             .footnote(&(left_out(lines.len(), all.len(), "lines") + &intervals(sweep, "Whiskers"))),
         plot: Plot::Lines(Lines { x, marks: vec![], panels: vec![panel] }),
     })
+}
+
+/// Names the end of a line of bucket counts that fails, and how.
+fn failure(main: &SweepAxis, line: &Line, spot: &Spot) -> Option<String> {
+    let how = if lessons::hot_end(main, line).is_some_and(|end| end.at == spot.at) {
+        "hits, but queues"
+    } else {
+        lessons::cold_end(main, line).filter(|(_, end)| end.at == spot.at).map(|_| "gone cold")?
+    };
+    Some(format!("{}: {how}", bare(&main.phrase(spot))))
 }
 
 /// Hit ratio above the latency percentiles, along a numeric axis.

@@ -196,12 +196,16 @@ fn cost(sweep: &Sweep) -> Option<String> {
             _ => format!("The bill hardly moves: it is about {}.", bill(cheapest)),
         });
     }
-    let ties = match sound().filter(|spot| !metric.differs(spot, cheapest)).count() as u64 - 1 {
-        0 => String::new(),
-        ties => format!(" (level with {})", count(ties, "other setting")),
+    let least = match sound().filter(|spot| !metric.differs(spot, cheapest)).count() {
+        1 => format!("Cheapest is {}:", sweep.phrase(cheapest, None)),
+        ties => format!("The {ties} cheapest settings are level at about"),
     };
-    let [least, most] = [cheapest, dearest].map(|spot| sweep.phrase(spot, None));
-    Some(format!("Cheapest is {least}{ties}: {}. Dearest is {most}: {}.", bill(cheapest), bill(dearest)))
+    Some(format!(
+        "{least} {}. Dearest is {}: {}.",
+        bill(cheapest),
+        sweep.phrase(dearest, None),
+        bill(dearest)
+    ))
 }
 
 fn rule_of_thumb(sweep: &Sweep) -> Option<String> {

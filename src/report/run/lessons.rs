@@ -105,15 +105,24 @@ pub(super) fn jump(sweep: &Sweep, axis: &SweepAxis) -> Option<String> {
     ))
 }
 
+/// The fewest buckets of a line, if they hit as well as the fastest count does but queue.
+pub(super) fn hot_end<'a>(axis: &SweepAxis, line: &Line<'a>) -> Option<&'a Spot<'a>> {
+    let first = *line.first().filter(|_| axis.is("buckets") && axis.numbers.is_some())?;
+    let fast = P95.extremes(line.iter().copied().filter(|spot| hit_gap(spot, first) <= FLAT))?[0];
+    (P95.gap(fast, first) >= 1.5f64.ln() && is_queueing(fast, first)).then_some(first)
+}
+
+/// The bucket count of a line that hits best, and the most buckets, if those hit clearly less.
+pub(super) fn cold_end<'a>(axis: &SweepAxis, line: &Line<'a>) -> Option<(&'a Spot<'a>, &'a Spot<'a>)> {
+    let last = *line.last().filter(|_| axis.is("buckets") && axis.numbers.is_some())?;
+    let warm = HIT.extremes(line.iter().copied())?[1];
+    (HIT.gap(warm, last) >= 0.05).then_some((warm, last))
+}
+
 /// More buckets leave each too idle to stay cached.
 pub(super) fn cold(sweep: &Sweep, axis: &SweepAxis) -> Option<String> {
-    let lines = sweep.lines(axis);
-    let candidates =
-        lines.iter().filter(|_| axis.is("buckets") && axis.numbers.is_some()).filter_map(|line| {
-            let (warm, last) = (HIT.extremes(line.iter().copied())?[1], *line.last()?);
-            (HIT.gap(warm, last) >= 0.05).then_some((HIT.gap(warm, last), (warm, last)))
-        });
-    let (warm, last) = strongest(candidates.collect())?;
+    let ends = sweep.lines(axis).into_iter().filter_map(|line| cold_end(axis, &line));
+    let (warm, last) = strongest(ends.map(|ends| (HIT.gap(ends.0, ends.1), ends)).collect())?;
     let mut clause =
         format!("the hit ratio falls from {} to {} at {}", HIT.text(warm), HIT.text(last), axis.phrase(last));
     let prefix_rpm = last.cell.rule_of_thumb.prefix_rpm;

@@ -208,9 +208,12 @@ impl<'a> Sweep<'a> {
     pub(super) fn setup(&self) -> String {
         let models = self.each("models", |cell| cell.setup.model.clone());
         let providers = self.each("providers", |cell| cell.setup.provider.clone());
-        let retention = self.each("policies", |cell| format!("`{}`", cell.setup.retention));
+        let retention = match self.axes.iter().any(|axis| axis.is("retention")) {
+            true => String::new(),
+            false => format!(", {}", self.each("policies", |cell| format!("`{}`", cell.setup.retention))),
+        };
         format!(
-            "{models} on {providers}, {retention}; {} ({}); {}",
+            "{models} on {providers}{retention}; {} ({}); {}",
             self.fleet(),
             self.fleet_size(),
             self.trials()
@@ -220,8 +223,8 @@ impl<'a> Sweep<'a> {
     /// What a chart must say to stand alone, after any remarks of its own.
     pub(super) fn footnote(&self, remarks: &str) -> String {
         let mut text = format!("{remarks} Simulated by prefixsim: {}.", self.setup());
-        if self.spots.iter().any(|spot| spot.cell.setup.tight) {
-            text += " So few free slots are a hypothesis about other tenants' load.";
+        if let Some(spot) = self.spots.iter().find(|spot| spot.cell.setup.tight) {
+            text += &format!(" The {} fleet is a hypothesis, not a measurement.", spot.cell.setup.fleet);
         }
         if let Some(spot) = self.spots.iter().find(|spot| spot.cell.setup.retention_is_best_case) {
             text += &format!(" {} is a best case.", spot.best_case_policy());
