@@ -1,2 +1,5 @@
-//! x
-fn main() {}
+//! The `prefixsim` command.
+
+fn main() -> std::process::ExitCode {
+    prefixsim::cli::main()
+}

@@ -1,0 +1,156 @@
+//! What a team buys from the provider, and where its cached data may be stored.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::document::within;
+use crate::units::{Limit, Time, choice};
+use crate::{Error, Result};
+
+choice! {
+    /// Who hosts the model.
+    Provider {
+        /// Azure OpenAI.
+        Azure = "azure",
+        /// OpenAI's own API.
+        OpenAi = "openai",
+    }
+}
+
+choice! {
+    /// Where cached data may be stored, from the loosest rule to the strictest.
+    #[derive(PartialOrd, Ord)]
+    Residency {
+        /// Anywhere.
+        None = "none",
+        /// In the data zone.
+        Zone = "zone",
+        /// In the region.
+        Region = "region",
+    }
+}
+
+choice! {
+    /// Azure's deployment types.
+    DeploymentType {
+        /// Billed by the token, worldwide.
+        GlobalStandard = "global_standard",
+        /// Billed by the token, in a data zone.
+        DataZoneStandard = "data_zone_standard",
+        /// Billed by the token, in a region.
+        RegionalStandard = "regional_standard",
+        /// Billed by the PTU, worldwide.
+        GlobalProvisioned = "global_provisioned",
+        /// Billed by the PTU, in a data zone.
+        DataZoneProvisioned = "data_zone_provisioned",
+        /// Billed by the PTU, in a region.
+        RegionalProvisioned = "regional_provisioned",
+    }
+}
+
+choice! {
+    /// How PTUs are paid for.
+    Billing {
+        /// By the hour.
+        Hourly = "hourly",
+        /// By a monthly reservation.
+        Monthly = "monthly",
+    }
+}
+
+impl DeploymentType {
+    /// Whether it is billed by the PTU.
+    pub fn is_provisioned(self) -> bool {
+        matches!(self, Self::GlobalProvisioned | Self::DataZoneProvisioned | Self::RegionalProvisioned)
+    }
+
+    /// Where it keeps the cached data of an extended retention.
+    pub fn residency(self) -> Residency {
+        match self {
+            Self::GlobalStandard | Self::GlobalProvisioned => Residency::None,
+            Self::DataZoneStandard | Self::DataZoneProvisioned => Residency::Zone,
+            Self::RegionalStandard | Self::RegionalProvisioned => Residency::Region,
+        }
+    }
+
+    /// The least restrictive type that is billed like this one and gives `residency`.
+    pub fn giving(self, residency: Residency) -> Self {
+        let fits =
+            |kind: &&Self| kind.is_provisioned() == self.is_provisioned() && kind.residency() >= residency;
+        Self::ALL.iter().find(fits).copied().unwrap_or(self)
+    }
+}
+
+/// One deployment; behind a gateway, each of them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Deployment {
+    /// `global_standard` if left out, or `global_provisioned` with `ptu`.
+    #[serde(rename = "type")]
+    pub kind: Option<DeploymentType>,
+    /// Where policy lets cached data be stored.
+    pub cache_residency: Residency,
+    /// Standard quota, in tokens a minute.
+    #[serde(default)]
+    pub tpm: Limit<u64>,
+    /// Provisioned capacity.
+    #[serde(default)]
+    pub ptu: Limit<u32>,
+    /// Send what provisioned capacity refuses to a Standard deployment, at token prices.
+    #[serde(default)]
+    pub spillover: bool,
+    /// How often a client tries again after a 429.
+    pub retries: u32,
+    /// Requests a minute that Standard quota allows for each 1,000 of `tpm`.
+    pub rpm_per_1k_tpm: f64,
+    /// The span over which that rate is checked.
+    pub rpm_window: Time,
+    /// How much work the provisioned leaky bucket holds, as the time that it takes to drain.
+    pub bucket_depth: Time,
+    /// A trial's peak is its busiest span of this length.
+    pub peak_window: Time,
+    /// The peak to buy for is this percentile of the trials' peaks.
+    pub peak_percentile: f64,
+    /// How PTUs are paid for.
+    pub ptu_billing: Billing,
+}
+
+impl Deployment {
+    /// The type, stated or implied.
+    pub fn kind(&self) -> DeploymentType {
+        self.kind.unwrap_or(match self.ptu {
+            Limit::None => DeploymentType::GlobalStandard,
+            Limit::Is(_) => DeploymentType::GlobalProvisioned,
+        })
+    }
+
+    /// Whether it can refuse a request.
+    pub fn is_limited(&self) -> bool {
+        self.tpm != Limit::None || self.ptu != Limit::None
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.tpm.get().map_or(Ok(()), |&tpm| within("tpm", tpm, 1000..=1_000_000_000_000))?;
+        self.ptu.get().map_or(Ok(()), |&ptu| within("ptu", ptu, 1..=10_000_000))?;
+        within("retries", self.retries, 0..=20)?;
+        within("rpm_per_1k_tpm", self.rpm_per_1k_tpm, 0.001..=1e6)?;
+        within("peak_percentile", self.peak_percentile, 1.0..=100.0)?;
+        let spans = [
+            ("rpm_window", self.rpm_window),
+            ("bucket_depth", self.bucket_depth),
+            ("peak_window", self.peak_window),
+        ];
+        spans.into_iter().try_for_each(|(name, span)| within(name, span, Time::SECOND..=Time::DAY))?;
+
+        let (kind, tpm, ptu) = (self.kind(), self.tpm != Limit::None, self.ptu != Limit::None);
+        let (field, other) = match () {
+            () if tpm && ptu => ("tpm", "`ptu`".to_owned()),
+            () if tpm && kind.is_provisioned() => ("tpm", format!("`type = \"{kind}\"`")),
+            () if ptu && !kind.is_provisioned() => ("ptu", format!("`type = \"{kind}\"`")),
+            () if self.spillover && !kind.is_provisioned() => ("spillover", format!("`type = \"{kind}\"`")),
+            () => return Ok(()),
+        };
+        Err(Error::field(field, format!("`{field}` contradicts {other}"))
+            .help("a Standard deployment takes `tpm`; a provisioned one takes `ptu` and `spillover`"))
+    }
+}

@@ -1,0 +1,8 @@
+//! `prefixsim plan`.
+
+#[derive(clap::Args)]
+pub(super) struct Args {}
+
+pub(super) fn run(_: Args) -> crate::Result<std::process::ExitCode> {
+    Err(crate::Error::new("`plan` is not available yet"))
+}

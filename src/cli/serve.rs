@@ -1,0 +1,8 @@
+//! `prefixsim serve`.
+
+#[derive(clap::Args)]
+pub(super) struct Args {}
+
+pub(super) fn run(_: Args) -> crate::Result<()> {
+    Err(crate::Error::new("`serve` is not available yet"))
+}

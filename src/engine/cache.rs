@@ -1,0 +1,361 @@
+//! The machines' caches: look up, write, expire, evict, and blame every miss.
+
+use rand::RngExt;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Reuse;
+use super::lru::{Evicted, Tier};
+use crate::catalog::CacheRules;
+use crate::result::Causes;
+use crate::scenario::Config;
+use crate::units::{Draw, Limit, Seed, Time};
+use crate::workload::{Request, Segment};
+
+/// How many dead entries are remembered, to tell `expired` and `evicted` from `elsewhere`.
+const REMEMBERED: usize = 1 << 16;
+
+/// One segment on one machine, under one key.
+#[derive(Debug, Clone, Default)]
+struct Entry {
+    name: u64,
+    machine: u32,
+    /// Its length when last used.
+    tokens: u32,
+    /// The leading tokens that were not evicted before it expired.
+    kept: u32,
+    /// The leading tokens whose prefill is over.
+    ready: u32,
+    /// When more of them will be, and how many.
+    pending: SmallVec<[(Time, u32); 1]>,
+    expires: Time,
+    written_at: Time,
+    extended: bool,
+}
+
+/// Why a match stopped.
+#[derive(Clone, Copy, PartialEq)]
+enum Miss {
+    NotReady,
+    Expired,
+    Evicted,
+    Elsewhere,
+}
+
+/// What a look-up found.
+pub(super) struct Found {
+    pub reuse: Reuse,
+    /// How many of the cached tokens come from storage.
+    pub from_storage: u32,
+    machine: u32,
+    start: Time,
+    /// Distinguishes this machine and key in the names of entries.
+    scope: u64,
+    /// The prompt is stored up to here.
+    stored_tokens: u32,
+}
+
+/// A segment of the request in hand: its entry, and whether that keeps its age.
+#[derive(Clone, Copy)]
+struct Step {
+    entry: Option<u32>,
+    intact: bool,
+}
+
+pub(super) struct Cache<'a> {
+    config: &'a Config,
+    index: FxHashMap<u64, u32>,
+    entries: Vec<Entry>,
+    free: Vec<u32>,
+    memory: Tier,
+    storage: Tier,
+    /// Ballast has no retention of its own, so it moves to storage if any workload's entries do.
+    uses_storage: bool,
+    steps: Vec<Step>,
+    forget_at: usize,
+}
+
+impl<'a> Cache<'a> {
+    pub(super) fn new(config: &'a Config, machines: usize) -> Self {
+        let tier = |capacity: Limit<u64>| Tier::new(capacity.get().copied().unwrap_or(u64::MAX), machines);
+        Self {
+            config,
+            index: FxHashMap::default(),
+            entries: vec![],
+            free: vec![],
+            memory: tier(config.fleet.memory_tokens),
+            storage: tier(config.fleet.storage_tokens),
+            uses_storage: config.loads.iter().any(|load| load.policy.extended),
+            steps: vec![],
+            forget_at: 2 * REMEMBERED,
+        }
+    }
+
+    /// The most of `request` that any cache could serve.
+    pub(super) fn ceiling(&self, request: &Request) -> u32 {
+        self.billable(request, request.seen_tokens)
+    }
+
+    /// How much of a match counts: up to a breakpoint or a step, and from the minimum.
+    #[inline]
+    fn billable(&self, request: &Request, matched: u32) -> u32 {
+        let rules = &self.config.loads[request.workload as usize].rules;
+        let usable =
+            if self.config.model.breakpoints { last_breakpoint(&request.segments, matched) } else { matched };
+        if usable < rules.min_tokens { 0 } else { usable - usable % rules.step_tokens }
+    }
+
+    /// Matches `request` against a machine's cache as its service starts.
+    #[inline]
+    pub(super) fn look_up(&mut self, request: &Request, machine: u32, start: Time) -> Found {
+        let load = &self.config.loads[request.workload as usize];
+        let key = if load.rules.share_across_keys { 0 } else { request.key.number() };
+        let scope = Seed(key).child(machine.into()).0;
+        let marked = match self.config.model.breakpoints {
+            true => last_breakpoint(&request.segments, request.input_tokens),
+            false => request.input_tokens,
+        };
+        let stored_tokens = if marked < load.rules.min_tokens { 0 } else { marked };
+
+        let (mut offset, mut matched, mut in_memory) = (0, 0, 0);
+        let (mut uncached, mut stopped, mut lost) = (Causes::default(), None, false);
+        self.steps.clear();
+        for segment in &request.segments {
+            let seen = request.seen_tokens.saturating_sub(offset).min(segment.tokens);
+            let entry = if seen == 0 && segment.last_use {
+                None
+            } else {
+                self.index.get(&(segment.id.0 ^ scope)).copied()
+            };
+            let (ready, kept, written, miss) = match entry {
+                Some(entry) => self.entries[entry as usize].inspect(segment, start),
+                None => (0, 0, 0, Miss::Evicted),
+            };
+            if let (None, Some(entry)) = (stopped, entry) {
+                in_memory += if in_memory == matched { self.memory.tokens(entry).min(ready) } else { 0 };
+                matched += ready;
+            }
+            let alive = kept > 0 && miss == Miss::NotReady;
+            self.steps.push(Step { entry, intact: alive && !lost });
+            if ready < segment.tokens || stopped.is_some() {
+                // Tokens that are here but lie behind a miss share that miss's cause.
+                if let Some(cause) = stopped {
+                    *blame(&mut uncached, cause) += ready;
+                }
+                *blame(&mut uncached, miss) += kept - ready;
+                uncached.evicted += written - kept;
+                // Text that no cache would store or count is not to be found elsewhere either.
+                let never_counts = offset >= stored_tokens || request.seen_tokens < load.rules.min_tokens;
+                *(if never_counts { &mut uncached.unaligned } else { &mut uncached.elsewhere }) +=
+                    seen.saturating_sub(written);
+                uncached.new += segment.tokens - seen.max(written);
+                let first = if kept > ready {
+                    miss
+                } else if written > kept {
+                    Miss::Evicted
+                } else {
+                    Miss::Elsewhere
+                };
+                stopped = stopped.or(Some(first));
+                lost |= !alive || kept < segment.tokens;
+            }
+            offset += segment.tokens;
+        }
+
+        let cached = self.billable(request, matched);
+        uncached.unaligned += matched - cached;
+        let ceiling = if matched >= request.seen_tokens { cached } else { self.ceiling(request) };
+        let written =
+            if load.policy.write_price.is_some() { stored_tokens.saturating_sub(cached) } else { 0 };
+        let reuse = Reuse { cached, written, ceiling, uncached, expires: start };
+        Found { reuse, from_storage: cached.saturating_sub(in_memory), machine, start, scope, stored_tokens }
+    }
+
+    /// Stores the prompt that was just looked up, readable at `ready_at`. `now` is the trial's
+    /// clock, which no later service starts before. Returns when the prompt's head expires.
+    #[inline]
+    pub(super) fn write(&mut self, request: &Request, found: &Found, now: Time, ready_at: Time) -> Time {
+        let load = &self.config.loads[request.workload as usize];
+        let Found { machine, start, .. } = *found;
+        let idle_until = start + idle_time(&load.rules, request.seed);
+        let key_retires = request.last_of_key && !load.rules.share_across_keys;
+        let (mut end, mut head_expires) = (request.input_tokens, start);
+        // Deepest first, which makes the deepest the first to be evicted.
+        for (index, segment) in request.segments.iter().enumerate().rev() {
+            end -= segment.tokens;
+            if end >= found.stored_tokens || segment.tokens == 0 {
+                continue;
+            }
+            let Step { entry, intact } = self.steps[index];
+            if let Some(entry) = entry {
+                self.memory.remove(machine, entry);
+                self.storage.remove(machine, entry);
+            }
+            if segment.last_use || key_retires {
+                entry.into_iter().for_each(|entry| self.release(entry));
+                self.memory.push_ballast(machine, segment.tokens.into());
+                head_expires = idle_until.min(start + load.rules.max_age.or_never());
+                continue;
+            }
+            let slot = entry.unwrap_or_else(|| self.allocate(segment.id.0 ^ found.scope, machine));
+            let entry = &mut self.entries[slot as usize];
+            let keeps_later = intact && load.rules.keep_later_expiry;
+            let idle_until = if keeps_later { idle_until.max(entry.expires) } else { idle_until };
+            entry.rewrite(segment, intact, start, ready_at);
+            entry.expires = idle_until.min(entry.written_at + load.rules.max_age.or_never());
+            entry.extended = load.policy.extended;
+            head_expires = entry.expires;
+            self.memory.push(machine, slot, entry.tokens);
+        }
+        self.make_room(machine, start);
+        if self.index.len() >= self.forget_at {
+            self.forget_the_long_dead(now);
+        }
+        head_expires
+    }
+
+    #[inline]
+    fn make_room(&mut self, machine: u32, now: Time) {
+        let mut demoted = false;
+        while let Some(evicted) = self.memory.evict(machine) {
+            match evicted {
+                Evicted::Entry(entry, tokens) if self.entries[entry as usize].extended => {
+                    let deeper = self.storage.remove(machine, entry);
+                    self.storage.push(machine, entry, tokens + deeper);
+                }
+                Evicted::Entry(entry, tokens) => self.entries[entry as usize].lose(tokens, now),
+                Evicted::Ballast(tokens) if self.uses_storage => self.storage.push_ballast(machine, tokens),
+                Evicted::Ballast(_) => {}
+            }
+            demoted = self.uses_storage;
+        }
+        while demoted && let Some(evicted) = self.storage.evict(machine) {
+            if let Evicted::Entry(entry, tokens) = evicted {
+                self.entries[entry as usize].lose(tokens, now);
+            }
+        }
+    }
+
+    fn allocate(&mut self, name: u64, machine: u32) -> u32 {
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.entries.push(Entry::default());
+            self.memory.grow();
+            self.storage.grow();
+            self.entries.len() as u32 - 1
+        });
+        self.entries[slot as usize] = Entry { name, machine, ..Entry::default() };
+        self.index.insert(name, slot);
+        slot
+    }
+
+    /// Frees an entry that is in neither tier.
+    fn release(&mut self, slot: u32) {
+        let entry = &mut self.entries[slot as usize];
+        self.index.remove(&entry.name);
+        entry.tokens = 0;
+        self.free.push(slot);
+    }
+
+    /// Bounds memory: all but the latest dead entries become ballast, and a miss on them `elsewhere`.
+    #[cold]
+    fn forget_the_long_dead(&mut self, now: Time) {
+        let is_dead = |entry: &Entry| entry.tokens > 0 && entry.expires <= now;
+        let mut deaths: Vec<Time> =
+            self.entries.iter().filter(|entry| is_dead(entry)).map(|entry| entry.expires).collect();
+        if let Some(surplus) = deaths.len().checked_sub(REMEMBERED) {
+            let cutoff = *deaths.select_nth_unstable(surplus).1;
+            for slot in 0..self.entries.len() as u32 {
+                let entry = &self.entries[slot as usize];
+                if is_dead(entry) && entry.expires <= cutoff {
+                    self.memory.abandon(entry.machine, slot);
+                    self.storage.abandon(entry.machine, slot);
+                    self.release(slot);
+                }
+            }
+        }
+        self.forget_at = 2 * self.index.len().max(REMEMBERED);
+    }
+}
+
+impl Entry {
+    /// The leading tokens of `segment` that are readable, that escaped eviction, and that were ever
+    /// here; and what is wrong with those between the first two.
+    #[inline]
+    fn inspect(&mut self, segment: &Segment, now: Time) -> (u32, u32, u32, Miss) {
+        let (kept, written) =
+            (self.whole_grains(segment).min(segment.tokens), self.tokens.min(segment.tokens));
+        if now >= self.expires {
+            return (0, kept, written, Miss::Expired);
+        }
+        if !self.pending.is_empty() {
+            let done = self.pending.iter().filter(|(at, _)| *at <= now).map(|&(_, tokens)| tokens);
+            self.ready = done.fold(self.ready, u32::max);
+            self.pending.retain(|(at, _)| *at > now);
+        }
+        (self.ready.min(kept), kept, written, Miss::NotReady)
+    }
+
+    #[inline]
+    fn whole_grains(&self, segment: &Segment) -> u32 {
+        if self.kept == self.tokens { self.kept } else { self.kept - self.kept % segment.grain }
+    }
+
+    #[inline]
+    fn rewrite(&mut self, segment: &Segment, intact: bool, now: Time, ready_at: Time) {
+        if !intact {
+            (self.ready, self.written_at) = (0, now);
+            self.pending.clear();
+        } else if self.kept < self.tokens {
+            self.ready = self.ready.min(self.whole_grains(segment));
+        }
+        // An earlier write of as much is not postponed.
+        let covered = |&(at, tokens): &(Time, u32)| at <= ready_at && tokens >= segment.tokens;
+        if self.ready < segment.tokens && !self.pending.iter().any(covered) {
+            self.pending.push((ready_at, segment.tokens));
+        }
+        self.tokens = segment.tokens;
+        self.kept = segment.tokens;
+    }
+
+    /// Its deepest `tokens` are evicted, which is only the cause of a miss if it had not expired.
+    fn lose(&mut self, tokens: u32, now: Time) {
+        if now < self.expires {
+            self.kept -= tokens;
+            if self.kept == 0 {
+                self.expires = now;
+            }
+        }
+    }
+}
+
+fn blame(causes: &mut Causes<u32>, miss: Miss) -> &mut u32 {
+    match miss {
+        Miss::NotReady => &mut causes.not_ready,
+        Miss::Expired => &mut causes.expired,
+        Miss::Evicted => &mut causes.evicted,
+        Miss::Elsewhere => &mut causes.elsewhere,
+    }
+}
+
+/// The deepest breakpoint in the first `tokens`. A segment that has grown had one at each old end.
+fn last_breakpoint(segments: &[Segment], tokens: u32) -> u32 {
+    let (mut offset, mut deepest) = (0, 0);
+    for segment in segments {
+        if segment.breakpoint && offset < tokens {
+            deepest = tokens.min(offset + segment.tokens);
+        }
+        offset += segment.tokens;
+    }
+    deepest
+}
+
+/// How long a prompt stays after this use.
+#[inline]
+fn idle_time(rules: &CacheRules, request: Seed) -> Time {
+    let cap = rules.idle_cap.or_never();
+    let Some(idle) = rules.idle.get() else { return cap };
+    let mut stream = request.stream(Draw::Idle);
+    let lingers = stream.random::<f64>() < rules.linger && cap < Time::NEVER;
+    let drawn = idle.draw_time(&mut stream).min(cap);
+    if lingers { drawn + Time::from_secs((cap - drawn).secs() * stream.random::<f64>()) } else { drawn }
+}

@@ -1,0 +1,1 @@
+//! A fleet profile, estimated from a log.

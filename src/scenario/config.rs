@@ -1,0 +1,325 @@
+//! One cell of a scenario, checked and with every default filled in.
+
+use std::sync::Arc;
+
+use serde_json::Map;
+use toml::{Table, Value};
+
+use super::fields::Fields;
+use super::files::{self, Files};
+use super::{Breakpoint, Gateway, Workload, sizing};
+use crate::catalog::{CacheRules, Deployment, Fleet, Model, Policy, Provider, defaults, is_path};
+use crate::document::{self, under, within};
+use crate::result::Assumption;
+use crate::trace::{Trace, TraceOptions};
+use crate::units::{Limit, Time};
+use crate::{Error, Result};
+
+const MAX_WORKLOADS: usize = 100;
+const MAX_MACHINES: u64 = 1_000_000;
+
+/// All that a trial needs.
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// The value of each axis of the sweep.
+    pub settings: Map<String, serde_json::Value>,
+    /// The model.
+    pub model: Arc<Model>,
+    /// Who hosts it.
+    pub provider: Provider,
+    /// The longest prompt that the model takes on this deployment.
+    pub context_tokens: u32,
+    /// The fleet profile's name.
+    pub fleet_name: String,
+    /// The machines behind each deployment.
+    pub fleet: Fleet,
+    /// Each machine's slots, with `"tight"` worked out.
+    pub slots: u32,
+    /// Each deployment.
+    pub deployment: Deployment,
+    /// What stands in front of the deployments.
+    pub gateway: Gateway,
+    /// The traffic.
+    pub loads: Vec<Load>,
+    /// The start of a trial, which is not recorded.
+    pub warmup: Time,
+    /// The length of a trial.
+    pub duration: Time,
+    /// How many trials to run.
+    pub trials: u32,
+    /// The seed of all their draws.
+    pub seed: u64,
+}
+
+/// A workload, with the retention that it runs under.
+#[derive(Debug, Clone)]
+pub struct Load {
+    /// As written, with defaults.
+    pub workload: Workload,
+    /// The retention policy's name.
+    pub retention: String,
+    /// The policy.
+    pub policy: Policy,
+    /// The cache rules under it.
+    pub rules: CacheRules,
+    /// The log that it plays, if any.
+    pub trace: Option<Arc<Trace>>,
+    /// The rate of its shared prefix: over all variants, and all workloads that share it.
+    pub prefix_rpm: f64,
+    /// The mean number of turns that a conversation sets out to have.
+    pub mean_turns: f64,
+}
+
+/// A cell, and what a result says about where its values came from.
+pub(super) struct Resolved {
+    pub config: Config,
+    pub filled: Table,
+    pub assumptions: Vec<Assumption>,
+    /// The folder that its files are relative to, if it names any.
+    pub reads_from: Option<String>,
+}
+
+pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
+    let mut fields: Fields = document::read(table, "")?;
+    let mut files = files.clone();
+    files.folder.extend(&fields.folder);
+
+    let provider = *fields.provider.get_or_insert(Provider::Azure);
+    let model = files.model(&fields.model, provider)?;
+    let mut assumptions = Vec::new();
+    let (profile, fleet_name, fleet) = read_fleet(&fields, &files, &mut assumptions)?;
+    let deployment = read_deployment(&fields, &model, provider, &mut assumptions)?;
+    let most_deployments = 1000.min(MAX_MACHINES / u64::from(fleet.machines)) as u32;
+    within("gateway.deployments", fields.gateway.deployments, 1..=most_deployments)?;
+
+    let provisioned = model.ptu.as_ref().filter(|_| deployment.kind().is_provisioned());
+    let mut config = Config {
+        settings: Map::new(),
+        context_tokens: provisioned.and_then(|ptu| ptu.context_tokens).unwrap_or(model.context_tokens),
+        model,
+        provider,
+        fleet_name,
+        fleet,
+        slots: 1,
+        deployment,
+        gateway: fields.gateway,
+        loads: Vec::new(),
+        warmup: Time::ZERO,
+        duration: Time::ZERO,
+        trials: 1,
+        seed: *fields.seed.get_or_insert(1),
+    };
+    if !(1..=MAX_WORKLOADS).contains(&fields.workload.len()) {
+        return Err(Error::field(
+            "workload",
+            format!("a scenario has from 1 to {MAX_WORKLOADS} [[workload]] tables"),
+        ));
+    }
+    for index in 0..fields.workload.len() {
+        let load = read_load(&fields, index, &config, &files)?;
+        assumptions.extend(load_assumptions(&load, &config.model)?);
+        config.loads.push(load);
+    }
+    sizing::complete(&mut config, &fields)?;
+    assumptions.extend(model_assumptions(&config));
+
+    let reads_files =
+        is_path(&fields.model) || is_path(&profile) || config.loads.iter().any(|load| load.trace.is_some());
+    let reads_from = reads_files.then(|| files::absolute(&files.folder));
+    Ok(Resolved { filled: fill(fields, profile, &config), config, assumptions, reads_from })
+}
+
+fn read_fleet(
+    fields: &Fields,
+    files: &Files,
+    assumptions: &mut Vec<Assumption>,
+) -> Result<(String, String, Fleet)> {
+    let mut overrides = fields.fleet.clone();
+    let profile = match overrides.remove("profile") {
+        None => "calm".to_owned(),
+        Some(Value::String(profile)) => profile,
+        Some(_) => return Err(Error::field("fleet.profile", "expected a fleet's name or path, in quotes")),
+    };
+    let (file, standard) = &*files.fleet(&profile)?;
+    let fleet: Fleet =
+        document::read(file.values(&overrides), "fleet").map_err(|error| match &error.field {
+            Some(field) if strsim::jaro(field, "fleet.profile") > 0.92 => {
+                error.help("did you mean `profile`?")
+            }
+            _ => error,
+        })?;
+    under("fleet", fleet.check())?;
+    assumptions.extend(file.assumptions("fleet", &document::write(standard), &document::write(&fleet)));
+    Ok((profile, file.name.clone(), fleet))
+}
+
+fn read_deployment(
+    fields: &Fields,
+    model: &Model,
+    provider: Provider,
+    assumptions: &mut Vec<Assumption>,
+) -> Result<Deployment> {
+    let file = defaults().section("deployment");
+    let read = |overrides: &Table| document::read::<Deployment>(file.values(overrides), "deployment");
+    let mut deployment = read(&fields.deployment)?;
+    under("deployment", deployment.check())?;
+    let kind = deployment.kind();
+    if kind.is_provisioned() && model.ptu.is_none() {
+        let field = if deployment.ptu == Limit::None { "deployment.type" } else { "deployment.ptu" };
+        let message =
+            format!("provisioned capacity contradicts `model` {} on `provider` {provider}", model.name());
+        return Err(Error::field(field, message)
+            .help("only Azure sells PTUs, and the model's file must give `ptu.input_tpm`"));
+    }
+    let mut used = file.assumptions(
+        "deployment",
+        &document::write(&read(&Table::new())?),
+        &document::write(&deployment),
+    );
+    used.retain(|assumption| match assumption.name.trim_start_matches("deployment.") {
+        "retries" => deployment.is_limited(),
+        "rpm_per_1k_tpm" | "rpm_window" => deployment.tpm != Limit::None,
+        "bucket_depth" | "peak_window" | "peak_percentile" | "ptu_billing" => kind.is_provisioned(),
+        _ => false,
+    });
+    assumptions.extend(used);
+    deployment.kind = Some(kind);
+    Ok(deployment)
+}
+
+fn read_load(fields: &Fields, index: usize, config: &Config, files: &Files) -> Result<Load> {
+    let (path, model, deployment) = (format!("workload.{index}"), &config.model, &config.deployment);
+    let workload = under(&path, Workload::read(&fields.workload[index], index))?;
+    under(&path, check_fit(&workload, config))?;
+
+    let stated = workload.retention.as_deref().or(fields.retention.as_deref());
+    let (retention, policy) = model
+        .policy(stated, deployment.kind(), deployment.cache_residency)
+        .map_err(|(_, error)| error.under(if workload.retention.is_some() { &path } else { "" }))?;
+    let rules = model.rules(policy, &fields.cache)?;
+
+    let options = TraceOptions {
+        block_tokens: workload.block_tokens,
+        prefix_tokens: workload.prefix_tokens,
+        columns: workload.columns.clone(),
+        model: model.name().to_owned(),
+        copies: workload.copies,
+    };
+    let trace = workload.trace.as_ref().map(|name| files.trace(name, options)).transpose();
+    let trace = trace.map_err(|error| if error.place.is_none() { error.under(&path) } else { error })?;
+    Ok(Load {
+        workload,
+        retention: retention.to_owned(),
+        policy: policy.clone(),
+        rules,
+        trace,
+        prefix_rpm: 0.0,
+        mean_turns: 1.0,
+    })
+}
+
+/// Checks a workload against the model, the deployment and the workloads before it.
+fn check_fit(workload: &Workload, config: &Config) -> Result<()> {
+    let (model, limit) = (&config.model, config.context_tokens);
+    let on = format!("`model` {} on a {} deployment", model.name(), config.deployment.kind());
+    let first_prompt =
+        f64::from(workload.shared_tokens()) + workload.document_tokens.mean() + workload.suffix_tokens.mean();
+    if workload.trace.is_none() && first_prompt > f64::from(limit) {
+        let message =
+            format!("a first prompt of {first_prompt:.0} tokens is over the {limit} that {on} takes");
+        return Err(
+            Error::field("prefix_tokens", message).help("shorten the prompt, or choose another model")
+        );
+    }
+    if let Some(compact) = workload.compact.get().filter(|compact| compact.at > limit) {
+        let message = format!("`compact.at` ({}) is over the {limit} tokens that {on} takes", compact.at);
+        return Err(Error::field("compact.at", message).help("compact earlier"));
+    }
+    let barred = config.deployment.kind().is_provisioned()
+        && model.ptu.as_ref().is_some_and(|ptu| !ptu.explicit_breakpoints);
+    if workload.breakpoints != [Breakpoint::Last] && (!model.breakpoints || barred) {
+        return Err(Error::field("breakpoints", format!("`breakpoints` contradicts {on}, which takes none"))
+            .help("remove `breakpoints`; to compare models, set both in a [[case]]"));
+    }
+    for other in config.loads.iter().map(|load| &load.workload) {
+        if other.name == workload.name {
+            return Err(
+                Error::field("name", format!("two workloads are named `{}`", other.name)).help("rename one")
+            );
+        }
+        if workload.prefix.is_none() || other.prefix != workload.prefix {
+            continue;
+        }
+        let (mine, theirs) = (workload.write(), other.write());
+        let of_the_prefix = ["prefix_tokens", "prefixes", "prefix_skew", "volatile", "rollout"];
+        if let Some(field) = of_the_prefix.into_iter().find(|&field| mine.get(field) != theirs.get(field)) {
+            let message =
+                format!("`{}` and `{}` share a `prefix` but differ in `{field}`", other.name, workload.name);
+            return Err(Error::field(field, message)
+                .help("make them agree; `tenant_tokens` adds text of a workload's own"));
+        }
+    }
+    Ok(())
+}
+
+/// The cache rules of a load, and the catalogue's defaults where it uses them.
+fn load_assumptions(load: &Load, model: &Model) -> Result<Vec<Assumption>> {
+    let none = Table::new();
+    let mut policy = model.file.section(&format!("retention.{}", load.retention));
+    let mut rules = model.file.section("cache");
+    let own = policy.take("cache");
+    let is_own: Vec<String> = own.values(&none).keys().map(|key| format!("cache.{key}")).collect();
+    rules.overlay(own);
+    let standard = document::write(&model.rules(&load.policy, &none)?);
+    let mut assumptions = rules.assumptions("cache", &standard, &document::write(&load.rules));
+    assumptions.extend(
+        policy.assumptions("retention", &none, &none).into_iter().filter(|a| a.name.ends_with("price")),
+    );
+    for assumption in &mut assumptions {
+        if is_own.contains(&assumption.name) || assumption.name.starts_with("retention") {
+            assumption.of.clone_from(&load.retention);
+        }
+    }
+
+    let written = serde_json::to_value(load.workload.write()).unwrap_or_default();
+    let defaulted =
+        defaults().section("workload").assumptions("workload", &none, &none).into_iter().filter(|default| {
+            let field = default.name.trim_start_matches("workload.");
+            written[field] == default.value && (field != "think_time" || load.workload.has_turns())
+        });
+    Ok(assumptions.into_iter().chain(defaulted).collect())
+}
+
+/// The model's own values, but for those that this deployment does not use.
+fn model_assumptions(config: &Config) -> Vec<Assumption> {
+    let kind = config.deployment.kind();
+    let scope = kind.name().rsplit_once('_').map_or("", |(scope, _)| scope);
+    let mut assumptions = config.model.file.assumptions("", &Table::new(), &Table::new());
+    assumptions.retain(|assumption| match document::split(&assumption.name).as_slice() {
+        [field] => field == "context_tokens",
+        [section, field] if section == "price" && field.ends_with("_factor") => field.starts_with(scope),
+        [section, ..] if section == "price" => true,
+        [section, field] if section == "ptu" => field.ends_with("_tpm") || field.ends_with("_weight"),
+        [section, terms, _] if section == "ptu" => kind.is_provisioned() && terms == scope,
+        _ => false,
+    });
+    assumptions
+}
+
+/// The scenario that would give `config` with no default left to apply.
+fn fill(mut fields: Fields, profile: String, config: &Config) -> Table {
+    if config.loads.iter().all(|load| load.retention == config.loads[0].retention) {
+        fields.retention.get_or_insert_with(|| config.loads[0].retention.clone());
+    }
+    (fields.warmup, fields.duration, fields.trials) =
+        (Some(config.warmup), Some(config.duration), Some(config.trials));
+    fields.workload = config.loads.iter().map(|load| load.workload.write()).collect();
+    fields.fleet =
+        [("profile".to_owned(), profile.into())].into_iter().chain(document::write(&config.fleet)).collect();
+    fields.deployment = document::write(&config.deployment);
+    fields.cache = document::write(&config.loads[0].rules);
+    for rules in config.loads.iter().map(|load| document::write(&load.rules)) {
+        fields.cache.retain(|field, value| rules.get(field) == Some(value));
+    }
+    document::write(&fields)
+}

@@ -1,0 +1,96 @@
+//! The models, fleets and traces that a scenario names, each read once.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use toml::Value;
+
+use crate::catalog::{Fleet, Kind, Model, Provider, Sourced, is_path};
+use crate::trace::{Trace, TraceOptions};
+use crate::{Error, Result};
+
+type Memo<K, V> = Arc<Mutex<BTreeMap<K, Arc<V>>>>;
+
+#[derive(Debug, Clone, Default)]
+pub(super) struct Files {
+    /// Where relative paths start.
+    pub folder: PathBuf,
+    pub forbidden: bool,
+    pub provided: BTreeMap<String, Arc<Trace>>,
+    models: Memo<(String, &'static str), Model>,
+    fleets: Memo<String, (Sourced, Fleet)>,
+    traces: Memo<(PathBuf, TraceOptions), Trace>,
+}
+
+impl Files {
+    pub(super) fn model(&self, name: &str, provider: Provider) -> Result<Arc<Model>> {
+        let name = self.catalog_name(name).map_err(|error| error.under("model"))?;
+        remember(&self.models, (name.clone(), provider.name()), "model", || Model::load(&name, provider))
+    }
+
+    pub(super) fn fleet(&self, name: &str) -> Result<Arc<(Sourced, Fleet)>> {
+        let name = self.catalog_name(name).map_err(|error| error.under("fleet.profile"))?;
+        remember(&self.fleets, name.clone(), "fleet.profile", || {
+            let file = Sourced::load(Kind::Fleet, &name, 0)?;
+            let fleet = file.read(Fleet::check)?;
+            Ok((file, fleet))
+        })
+    }
+
+    pub(super) fn trace(&self, name: &str, options: TraceOptions) -> Result<Arc<Trace>> {
+        if let Some(trace) = self.provided.get(name) {
+            return Ok(trace.clone());
+        }
+        let path = self.path(name).map_err(|error| error.under("trace"))?;
+        remember(&self.traces, (path.clone(), options.clone()), "trace", || Trace::load(&path, &options))
+    }
+
+    fn catalog_name(&self, name: &str) -> Result<String> {
+        Ok(if is_path(name) { self.path(name)?.display().to_string() } else { name.to_owned() })
+    }
+
+    fn path(&self, name: &str) -> Result<PathBuf> {
+        if self.forbidden {
+            return Err(
+                Error::new("files cannot be read here").help("use a built-in name, or the command line")
+            );
+        }
+        Ok(self.folder.join(name))
+    }
+}
+
+/// An error that has no place in the file itself is about the `field` that names the file.
+fn remember<K: Ord, V>(
+    memo: &Memo<K, V>,
+    key: K,
+    field: &str,
+    load: impl FnOnce() -> Result<V>,
+) -> Result<Arc<V>> {
+    // The lock is not held while loading, which runs on the same threads as its callers.
+    let lock = || memo.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = lock().get(&key) {
+        return Ok(known.clone());
+    }
+    let loaded = load().map_err(|error| if error.place.is_none() { error.under(field) } else { error })?;
+    Ok(lock().entry(key).or_insert(Arc::new(loaded)).clone())
+}
+
+/// Makes a file that is named outside the scenario, as in a flag, relative to the working folder.
+pub(super) fn anchor(path: &str, value: &mut Value) {
+    let field = path.rsplit('.').next().unwrap_or_default();
+    match value {
+        Value::Array(values) => values.iter_mut().for_each(|value| anchor(path, value)),
+        Value::String(name)
+            if (field == "trace" && Path::new(name).exists())
+                || (["model", "profile"].contains(&field) && is_path(name)) =>
+        {
+            *name = absolute(Path::new(name));
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn absolute(path: &Path) -> String {
+    std::path::absolute(Path::new(".").join(path)).as_deref().unwrap_or(path).display().to_string()
+}

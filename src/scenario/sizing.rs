@@ -1,0 +1,312 @@
+//! What a scenario may leave to be worked out: slots, warm-up, duration and trials.
+
+use super::fields::Fields;
+use super::workload::MAX_TURNS;
+use super::{Changes, Config, KeyStrategy, Load, Workload};
+use crate::document::within;
+use crate::result::RuleOfThumb;
+use crate::units::{Auto, Limit, Slots, Time};
+use crate::{Error, Result};
+
+/// Left out, `trials` spends about this many requests on a cell.
+const CELL_BUDGET: f64 = 2e6;
+/// The most requests in one trial.
+const MAX_TRIAL_REQUESTS: f64 = 5e9;
+/// The share of its slots that a `"tight"` machine uses at most.
+const TIGHT: f64 = 0.95;
+
+pub(super) fn complete(config: &mut Config, fields: &Fields) -> Result<()> {
+    for index in 0..config.loads.len() {
+        let load = &config.loads[index];
+        let sharers = config
+            .loads
+            .iter()
+            .filter(|other| other.workload.prefix.is_some() && other.workload.prefix == load.workload.prefix);
+        let prefix_rpm = sharers.map(Load::rpm).sum::<f64>().max(load.rpm());
+        let mean_turns = reached(&load.workload).sum();
+        (config.loads[index].prefix_rpm, config.loads[index].mean_turns) = (prefix_rpm, mean_turns);
+    }
+    config.slots = match config.fleet.slots {
+        Slots::Is(slots) => slots,
+        Slots::Tight => tight_slots(config),
+    };
+
+    let warmup = fields
+        .warmup
+        .unwrap_or_else(|| settling_time(config).min(Time(fields.duration.unwrap_or(Time::NEVER).0 / 2)));
+    let duration = fields.duration.unwrap_or_else(|| natural_end(config, warmup));
+    within("duration", duration, Time(1)..=Time::DAY * 3660)?;
+    if warmup >= duration {
+        return Err(Error::field(
+            "warmup",
+            format!("`warmup` ({warmup}) is not shorter than `duration` ({duration})"),
+        )
+        .help("`duration` includes the warm-up: lengthen it, or shorten the warm-up"));
+    }
+    (config.warmup, config.duration) = (warmup, duration);
+    for (index, Load { workload, .. }) in config.loads.iter().enumerate() {
+        let times = [
+            ("start", Some(workload.start)),
+            ("rollout", workload.rollout.get().copied()),
+            ("spike.at", workload.spike.get().map(|spike| spike.at)),
+        ];
+        if let Some((field, Some(time))) =
+            times.into_iter().find(|(_, time)| time.is_some_and(|time| time >= duration))
+        {
+            let message = format!("`{field}` ({time}) is not within `duration` ({duration})");
+            return Err(Error::field(format!("workload.{index}.{field}"), message).help("lengthen the run"));
+        }
+    }
+
+    let requests = config.requests_per_trial();
+    if requests > MAX_TRIAL_REQUESTS {
+        let message =
+            format!("one trial would be {requests:.1e} requests, over the limit of {MAX_TRIAL_REQUESTS:.0e}");
+        return Err(Error::field("duration", message).help("shorten `duration`, or lower `rpm`"));
+    }
+    config.trials = fields.trials.unwrap_or((CELL_BUDGET / requests).clamp(4.0, 200.0) as u32);
+    within("trials", config.trials, 1..=10_000_000)
+}
+
+impl Config {
+    /// About how many requests one trial simulates, pings and warm-up included.
+    pub fn requests_per_trial(&self) -> f64 {
+        let requests = |load: &Load| {
+            let workload = &load.workload;
+            let active = (self.duration.min(if workload.every == Limit::None {
+                workload.end.or_never()
+            } else {
+                Time::NEVER
+            }) - workload.start)
+                .minutes();
+            let duty = workload
+                .every
+                .get()
+                .map_or(1.0, |every| (workload.end.or_never() - workload.start).secs() / every.secs());
+            let spike = workload.spike.get().map_or(0.0, |spike| {
+                (spike.factor - 1.0).max(0.0) * spike.lasts.min(self.duration).minutes()
+            });
+            let generated = (workload.rpm * (active * duty + spike)).max(workload.fan_out.into());
+            let real = load.trace.as_ref().map_or(generated, |trace| trace.requests.len() as f64);
+            let pings = workload.keep_alive.get().map_or(0.0, |pings| {
+                let each = |span: Time| span.min(self.duration).secs() / pings.every.secs();
+                (real / load.mean_turns * each(pings.patience)).min(load.combos() * each(self.duration))
+            });
+            real + pings
+        };
+        self.loads.iter().map(requests).sum()
+    }
+
+    /// The same, plus what it costs to set a trial up, in requests.
+    pub fn work_per_trial(&self) -> f64 {
+        self.requests_per_trial() + 100.0 + f64::from(self.fleet.machines * self.gateway.deployments) / 4.0
+    }
+
+    /// Whether anything in the scenario changes with the clock.
+    pub fn varies(&self) -> bool {
+        let varies = |Load { workload, trace, .. }: &Load| {
+            trace.is_some() || workload.curve != Limit::None || workload.every != Limit::None
+        };
+        self.loads.iter().any(varies) || self.events().next().is_some()
+    }
+
+    /// Bucket counts for the busiest shared prefix.
+    pub fn rule_of_thumb(&self) -> RuleOfThumb {
+        let busiest = |load: &Load| load.prefix_rpm * load.prefix_share(0);
+        RuleOfThumb::for_rate(self.loads.iter().map(busiest).fold(0.0, f64::max))
+    }
+
+    /// The times at which something is scheduled to change.
+    fn events(&self) -> impl Iterator<Item = Time> {
+        let of_workloads = self.loads.iter().flat_map(|Load { workload, .. }| {
+            let spike = workload.spike.get().into_iter().flat_map(|spike| [spike.at, spike.at + spike.lasts]);
+            spike.chain([workload.start, workload.end.or_never(), workload.rollout.or_never()])
+        });
+        let episodes =
+            self.fleet.congestion.iter().filter_map(|episode| Some((episode.start?, episode.lasts.mean())));
+        let of_fleet = episodes.flat_map(|(start, lasts)| [start, start + Time::from_secs(lasts)]);
+        of_workloads.chain(of_fleet).filter(|&time| time > Time::ZERO && time < Time::NEVER)
+    }
+}
+
+impl Load {
+    /// Its mean rate while active.
+    pub fn rpm(&self) -> f64 {
+        let traced = |trace: &crate::trace::Trace| {
+            trace.requests.len() as f64 / self.trace_end().max(Time::MINUTE).minutes()
+        };
+        self.trace.as_deref().map_or(self.workload.rpm, traced)
+    }
+
+    /// The share of its conversations that use the prefix variant of `rank`, from 0.
+    pub fn prefix_share(&self, rank: u32) -> f64 {
+        zipf_share(rank, self.workload.prefixes, self.workload.prefix_skew)
+    }
+
+    /// The share of its conversations that belong to the tenant of `rank`, from 0.
+    pub fn tenant_share(&self, rank: u32) -> f64 {
+        zipf_share(rank, self.workload.tenants, self.workload.tenant_skew)
+    }
+
+    /// The buckets for a prefix, or a tenant's use of it, that has `share` of the traffic.
+    #[inline]
+    pub fn buckets(&self, share: impl FnOnce() -> f64) -> u32 {
+        match self.workload.buckets {
+            None => 1,
+            Some(Auto::Is(buckets)) => buckets,
+            Some(Auto::Auto) => RuleOfThumb::for_rate(self.prefix_rpm * share()).recommended_buckets,
+        }
+    }
+
+    /// Just after the trace's last request; zero without a trace.
+    fn trace_end(&self) -> Time {
+        let last = self.trace.as_ref().and_then(|trace| trace.requests.last());
+        last.map_or(Time::ZERO, |request| request.arrival + Time(1))
+    }
+
+    /// How many things pings could keep warm.
+    fn combos(&self) -> f64 {
+        let workload = &self.workload;
+        if workload.has_turns()
+            || self.trace.is_some()
+            || workload.key() == KeyStrategy::Conversation
+            || workload.volatile != Limit::None
+        {
+            return f64::INFINITY;
+        }
+        f64::from(workload.prefixes) * f64::from(workload.tenants) * f64::from(self.buckets(|| 1.0))
+    }
+
+    /// The mean gap, in minutes, between uses of its rarest shared text under one key.
+    fn rarest_gap(&self) -> f64 {
+        let workload = &self.workload;
+        let mut share = self.prefix_share(workload.prefixes - 1);
+        if workload.tenant_tokens > 0 || workload.key() == KeyStrategy::Tenant {
+            share *= self.tenant_share(workload.tenants - 1);
+        }
+        let buckets = match workload.key() {
+            KeyStrategy::Conversation | KeyStrategy::Request if !self.rules.share_across_keys => return 0.0,
+            KeyStrategy::Bucket | KeyStrategy::Tenant => self.buckets(|| share),
+            _ => 1,
+        };
+        f64::from(buckets) * self.mean_turns * f64::from(workload.fan_out) / (self.prefix_rpm * share)
+    }
+
+    /// How long the cache remembers, or for a ping-warmed prompt how long it is pinged; a day at most.
+    fn memory(&self) -> Time {
+        let idle = self.rules.idle.get().map_or(Time::NEVER, |idle| Time::from_secs(idle.mean()) * 8);
+        let changes = match self.workload.volatile.get().map(|volatile| volatile.changes) {
+            Some(Changes::Every(period)) => period,
+            _ => Time::NEVER,
+        };
+        let cached = [idle, changes, self.rules.idle_cap.or_never(), self.rules.max_age.or_never()];
+        cached.into_iter().fold(Time::DAY, Time::min)
+    }
+}
+
+fn zipf_share(rank: u32, count: u32, skew: f64) -> f64 {
+    // Past the first thousand ranks the sum is as good as its integral.
+    let summed = count.min(1000);
+    let head: f64 = (1..=summed).map(|rank| f64::from(rank).powf(-skew)).sum();
+    let area = |rank: u32| match f64::from(rank) + 0.5 {
+        edge if (skew - 1.0).abs() < 1e-9 => edge.ln(),
+        edge => edge.powf(1.0 - skew) / (1.0 - skew),
+    };
+    f64::from(rank + 1).powf(-skew) / (head + area(count) - area(summed))
+}
+
+/// The probability that a conversation sets out to reach each turn, while that is worth counting.
+fn reached(workload: &Workload) -> impl Iterator<Item = f64> {
+    let later = (2..=MAX_TURNS).map(|turn| workload.turns.share_from(f64::from(turn) - 0.5));
+    std::iter::once(1.0).chain(later.take_while(|&share| share > 1e-7))
+}
+
+/// The seconds of slot that a load's average request takes, uncached.
+fn mean_service(load: &Load, config: &Config) -> f64 {
+    let (workload, fleet) = (&load.workload, &config.fleet);
+    let service = |input: f64, output: f64| {
+        input * fleet.prefill_tps.seconds_per_token() + output * fleet.decode_tps.seconds_per_token()
+    };
+    if let Some(trace) = &load.trace {
+        let each = trace
+            .requests
+            .iter()
+            .map(|request| service(request.input_tokens.into(), request.output_tokens.into()));
+        return each.sum::<f64>() / trace.requests.len().max(1) as f64;
+    }
+    let output =
+        workload.output_tokens.mean().min(workload.max_tokens.get().map_or(f64::MAX, |&cap| cap.into()));
+    let (shared, suffix) = (f64::from(workload.shared_tokens()), workload.suffix_tokens.mean());
+    let (mut input, mut inputs, mut requests) = (shared + workload.document_tokens.mean() + suffix, 0.0, 0.0);
+    for share in reached(workload) {
+        (inputs, requests) = (inputs + share * input, requests + share);
+        input += output * (1.0 - workload.reasoning_share) + suffix;
+        match workload.compact.get() {
+            Some(compact) if input > compact.at.into() => input = shared + f64::from(compact.to) + suffix,
+            _ if input > config.context_tokens.into() => break,
+            _ => {}
+        }
+    }
+    service(inputs / requests, output)
+}
+
+fn tight_slots(config: &Config) -> u32 {
+    let work: f64 = config.loads.iter().map(|load| load.rpm() * mean_service(load, config)).sum();
+    let service = work / total_rpm(config);
+    let busy = f64::from(config.fleet.overflow_rpm.get().copied().unwrap_or(0)) / 60.0 * service;
+    ((busy / TIGHT) as u32).saturating_add(1)
+}
+
+fn total_rpm(config: &Config) -> f64 {
+    config.loads.iter().map(Load::rpm).sum::<f64>().max(1e-9)
+}
+
+/// The minutes in which the scenario sends `requests`, as a time.
+fn time_for(requests: f64, config: &Config) -> Time {
+    whole_minutes(requests / total_rpm(config))
+}
+
+fn whole_minutes(minutes: f64) -> Time {
+    Time::from_secs(minutes.ceil() * 60.0)
+}
+
+/// Long enough for caches and conversations to settle, and over before anything scheduled happens.
+fn settling_time(config: &Config) -> Time {
+    if config.loads.iter().any(|load| load.trace.is_some()) {
+        return Time::ZERO;
+    }
+    let settles = |load: &Load| {
+        let (workload, gap) = (&load.workload, load.rarest_gap() * f64::from(config.gateway.deployments));
+        let home = whole_minutes(4.0 * gap).min(load.memory());
+        // Strays warm the rest of the fleet far more slowly, and matter far less.
+        let strays = if config.fleet.stray > 0.0 {
+            2.0 * gap * f64::from(config.fleet.machines) / config.fleet.stray
+        } else {
+            0.0
+        };
+        let fleet = whole_minutes(strays).min(load.memory()).min(time_for(50_000.0, config));
+        let longest = reached(workload).take_while(|&share| share > 0.02).count() - 1;
+        let turn = workload.think_time.mean() + mean_service(load, config) + config.fleet.overhead.mean();
+        let conversations = whole_minutes(1.5 * longest as f64 * turn / 60.0);
+        let pings = workload.keep_alive.get().map_or(Time::ZERO, |pings| pings.patience);
+        home.max(fleet).max(conversations + pings)
+    };
+    let longest = config.loads.iter().map(settles).fold(Time::MINUTE * 10, Time::max);
+    let affordable = time_for(5e6, config).clamp(Time::MINUTE * 2, Time::DAY * 2);
+    config.events().fold(longest.min(affordable), Time::min)
+}
+
+/// The end of the traces, or else a fair span after the warm-up: whole periods, and all events.
+fn natural_end(config: &Config, warmup: Time) -> Time {
+    if let Some(end) = config.loads.iter().map(Load::trace_end).max().filter(|&end| end > Time::ZERO) {
+        return end;
+    }
+    let periods = config.loads.iter().flat_map(|Load { workload, .. }| {
+        [workload.curve.get().map(|curve| curve.period), workload.every.get().copied()]
+    });
+    let steady = warmup.max(Time::HOUR).min(time_for(250_000.0, config).max(Time::MINUTE * 5));
+    match periods.flatten().max() {
+        Some(period) => config.events().fold(warmup + period, Time::max),
+        None => config.events().map(|event| event + steady.min(Time::HOUR)).fold(warmup + steady, Time::max),
+    }
+}

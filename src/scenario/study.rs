@@ -1,0 +1,182 @@
+//! A scenario's cases and sweep, expanded into cells.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use super::config::{self, Resolved};
+use super::paths::{Edit, Origin};
+use super::{Config, KeyStrategy, Load, Scenario};
+use crate::result::Assumption;
+use crate::{Error, Result};
+
+const MAX_CELLS: f64 = 20_000.0;
+/// Some hours' work for a laptop.
+const MAX_REQUESTS: f64 = 1e11;
+
+/// A scenario that is ready to run.
+#[derive(Debug, Clone)]
+pub struct Study {
+    /// One for each combination of case and axes; the last axis varies fastest.
+    pub cells: Vec<Config>,
+    /// The scenario with the defaults that all cells share.
+    pub scenario: serde_json::Value,
+    /// The catalogue values that the cells use.
+    pub assumptions: Vec<Assumption>,
+    /// What was skipped, inferred or ignored.
+    pub notes: Vec<String>,
+}
+
+impl Study {
+    /// About how much work it is, in requests.
+    pub fn work(&self) -> f64 {
+        self.cells.iter().map(|cell| f64::from(cell.trials) * cell.work_per_trial()).sum()
+    }
+}
+
+impl Scenario {
+    /// Checks every cell and reads the files that they name.
+    pub fn resolve(&self) -> Result<Study> {
+        let sizes: Vec<usize> = self.axes.iter().map(|axis| axis.values.len()).collect();
+        let count = sizes.iter().fold(self.cases.len().max(1) as f64, |count, &size| count * size as f64);
+        if count > MAX_CELLS {
+            let error = Error::new(format!("the sweep has {count} cells, over the limit of {MAX_CELLS}"));
+            return Err(self.at_sweep(error.help("take fewer values or axes, or split the study")));
+        }
+
+        let mut study = Study { cells: vec![], scenario: ().into(), assumptions: vec![], notes: vec![] };
+        let (mut common, mut folder): (Option<Table>, _) = (None, None);
+        for index in 0..count as usize {
+            let Resolved { config, filled, assumptions, reads_from } = self.resolve_cell(index, &sizes)?;
+            folder = folder.or(reads_from);
+            match &mut common {
+                Some(common) => keep_common(common, &filled),
+                None => common = Some(filled),
+            }
+            // What the sweep sets is in each cell's settings already.
+            let swept = |assumption: &Assumption| config.settings.contains_key(&assumption.name);
+            add_new(&mut study.assumptions, assumptions.into_iter().filter(|assumption| !swept(assumption)));
+            add_new(&mut study.notes, config.loads.iter().flat_map(|load| notes(load, &config)));
+            study.cells.push(config);
+        }
+        let loads = || study.cells.iter().flat_map(|cell| &cell.loads).map(|load| &load.workload);
+        if loads().any(|workload| workload.buckets.is_some())
+            && !loads().any(|workload| matches!(workload.key(), KeyStrategy::Bucket | KeyStrategy::Tenant))
+        {
+            study
+                .notes
+                .push("`buckets` has no effect, because `key` is neither \"bucket\" nor \"tenant\".".into());
+        }
+        if study.work() > MAX_REQUESTS {
+            let message = format!(
+                "the run would be {:.1e} requests, over the limit of {MAX_REQUESTS:.0e}",
+                study.work()
+            );
+            let error = Error::field("trials", message)
+                .help("lower `trials`, shorten `duration`, or sweep fewer cells");
+            return Err(self.locate(error, &self.base, &[]));
+        }
+
+        let mut scenario = self.to_table();
+        let name = Path::new(&self.document.name).file_stem().unwrap_or_default().to_string_lossy();
+        scenario.entry("name").or_insert(name.as_ref().into());
+        scenario.extend(folder.map(|folder| ("folder".to_owned(), folder.into())));
+        fill_in(&mut scenario, common.unwrap_or_default());
+        study.scenario = serde_json::to_value(scenario).unwrap_or_default();
+        Ok(study)
+    }
+
+    fn resolve_cell(&self, index: usize, sizes: &[usize]) -> Result<Resolved> {
+        let mut settings = Table::new();
+        let mut edits = Vec::new();
+        let mut stride: usize = sizes.iter().product();
+        if let Some(case) = self.cases.get(index / stride) {
+            settings.insert("case".into(), case.name.clone().into());
+            edits.extend(case.edits.iter().cloned());
+        }
+        for (axis, size) in self.axes.iter().zip(sizes) {
+            stride /= size;
+            let value = axis.values[index / stride % size].clone();
+            settings.insert(axis.path.clone(), value.clone());
+            edits.push(Edit { path: axis.path.clone(), value, origin: axis.origin.clone() });
+        }
+        let mut table = self.base.clone();
+        let applied = edits.iter().try_for_each(|edit| edit.apply(&mut table));
+        let resolved = applied.and_then(|()| config::resolve(table.clone(), &self.files));
+        let mut resolved = resolved.map_err(|error| {
+            if error.place.is_some() { error } else { self.locate(error, &table, &edits) }
+        })?;
+        let json = |(path, value)| (path, serde_json::to_value(value).unwrap_or_default());
+        resolved.config.settings = settings.into_iter().map(json).collect();
+        Ok(resolved)
+    }
+
+    fn at_sweep(&self, error: Error) -> Error {
+        match self.axes.iter().max_by_key(|axis| axis.values.len()).map(|axis| &axis.origin) {
+            Some(Origin::Flag(flag)) => error.at(flag.chars().take(80).collect::<String>()),
+            _ => error.at(self.document.locate(&["sweep".to_owned()]).0),
+        }
+    }
+}
+
+fn notes(load: &Load, config: &Config) -> Vec<String> {
+    let Some(trace) = &load.trace else { return vec![] };
+    let mut notes = trace.notes.clone();
+    let late =
+        trace.requests.len() - trace.requests.partition_point(|request| request.arrival < config.duration);
+    if late > 0 {
+        notes.push(format!("{late} requests of the trace arrive after `duration`, and are left out."));
+    }
+    notes
+}
+
+fn add_new<T: PartialEq>(known: &mut Vec<T>, items: impl Iterator<Item = T>) {
+    for item in items {
+        if !known.contains(&item) {
+            known.push(item);
+        }
+    }
+}
+
+/// Drops from each section the fields in which `other` differs.
+fn keep_common(common: &mut Table, other: &Table) {
+    fn keep_equal(section: &mut Value, other: &Value) {
+        if let Value::Table(section) = section {
+            section.retain(|field, value| other.get(field) == Some(value));
+        }
+    }
+    common.retain(|field, value| match (value, other.get(field)) {
+        (Value::Array(workloads), Some(Value::Array(others))) => {
+            workloads.iter_mut().zip(others).for_each(|(workload, other)| keep_equal(workload, other));
+            workloads.len() == others.len()
+        }
+        (section @ Value::Table(_), Some(other)) => {
+            keep_equal(section, other);
+            true
+        }
+        (value, other) => other == Some(value),
+    });
+}
+
+/// Adds to each section the `defaults` that it lacks.
+fn fill_in(scenario: &mut Table, defaults: Table) {
+    fn add_missing(section: &mut Value, defaults: Value) {
+        match (section, defaults) {
+            (Value::Table(section), Value::Table(defaults)) => {
+                for (field, value) in defaults {
+                    section.entry(field).or_insert(value);
+                }
+            }
+            (Value::Array(workloads), Value::Array(defaults)) if workloads.len() == defaults.len() => {
+                workloads
+                    .iter_mut()
+                    .zip(defaults)
+                    .for_each(|(workload, defaults)| add_missing(workload, defaults));
+            }
+            _ => {}
+        }
+    }
+    for (field, value) in defaults {
+        add_missing(scenario.entry(field).or_insert_with(|| value.clone()), value);
+    }
+}

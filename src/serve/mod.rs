@@ -1,0 +1,1 @@
+//! The explorer: a local page on the same engine.

@@ -1,0 +1,303 @@
+//! Generated conversations, and the prompts of their turns.
+//!
+//! A prompt is: the shared prefix (cut in two by any volatile text), the tenant's text, a fan-out's
+//! document, and the conversation's own text.
+
+use rand_distr::{Distribution, Zipf};
+use rustc_hash::FxHashMap;
+
+use super::arrivals::Arrivals;
+use super::{Key, Request, Segment};
+use crate::scenario::{Breakpoint, Changes, Config, KeyStrategy, Load};
+use crate::units::{Draw, Limit, Seed, Time};
+
+/// Where a conversation, or one branch of a fan-out, has got to.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Conversation {
+    pub seed: Seed,
+    pub tenant: u32,
+    pub variant: u32,
+    key: Key,
+    branch: u32,
+    turn: u32,
+    turns: u32,
+    document_tokens: u32,
+    /// Its own text in this turn's prompt, once the turn is written; before that, without the suffix.
+    own_tokens: u32,
+    compactions: u32,
+    /// The last segment of the previous prompt, and that prompt's length.
+    previous: (Seed, u32),
+}
+
+impl Conversation {
+    /// A traced conversation, of which only the identity is known.
+    pub(super) fn traced(seed: Seed) -> Self {
+        Self { seed, ..Self::default() }
+    }
+
+    pub(super) fn is_opening(&self) -> bool {
+        self.turn == 0 && self.branch == 0
+    }
+
+    pub(super) fn branch(&self, branch: u32) -> Self {
+        Self { branch, own_tokens: 0, previous: Default::default(), ..*self }
+    }
+
+    /// A name for this branch, whatever its turn.
+    pub(super) fn thread(&self) -> Seed {
+        self.turn_seed(u32::MAX)
+    }
+
+    fn turn_seed(&self, turn: u32) -> Seed {
+        self.seed.child(u64::from(self.branch) << 32 | u64::from(turn))
+    }
+}
+
+/// The latest version that has been sent of each shared text. Versions never come back, so this
+/// grows with the number of prefixes and tenants, and not with time.
+#[derive(Default)]
+pub(super) struct SentText(FxHashMap<Seed, Seed>);
+
+impl SentText {
+    /// Notes that `version` of `text` is being sent, and says whether it was before.
+    #[inline]
+    fn send(&mut self, text: Seed, version: Seed) -> bool {
+        self.0.get(&text) == Some(&version) || self.0.insert(text, version) == Some(version)
+    }
+}
+
+/// Draws ranks in proportion to 1 / rank^skew.
+struct Popularity {
+    count: u32,
+    skew: f64,
+    top_share: f64,
+    zipf: Option<Zipf<f64>>,
+}
+
+impl Popularity {
+    fn new(count: u32, skew: f64, top_share: f64) -> Self {
+        Self { count, skew, top_share, zipf: Zipf::new(count.into(), skew).ok().filter(|_| skew > 0.0) }
+    }
+
+    #[inline]
+    fn draw(&self, seed: Seed, purpose: Draw) -> u32 {
+        match &self.zipf {
+            Some(zipf) => (zipf.sample(&mut seed.stream(purpose)) as u32).clamp(1, self.count) - 1,
+            None => seed.pick(purpose, self.count),
+        }
+    }
+
+    fn share(&self, rank: u32) -> f64 {
+        self.top_share * f64::from(rank + 1).powf(-self.skew)
+    }
+}
+
+pub(super) struct Generator<'a> {
+    pub arrivals: Arrivals<'a>,
+    load: &'a Load,
+    index: u32,
+    context_tokens: u32,
+    seed: Seed,
+    prefix: Seed,
+    variants: Popularity,
+    tenants: Popularity,
+    opened: u64,
+    marks_prefix: bool,
+    marks_last: bool,
+    pings_history: bool,
+}
+
+/// A prompt being put together.
+struct Prompt<'a> {
+    request: &'a mut Request,
+    /// The identity of the text so far, and of its role whatever the version.
+    id: Seed,
+    role: Seed,
+    reach: Reach,
+}
+
+/// Who else sends the text that is being added.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Everyone,
+    Conversation,
+    Nobody,
+}
+
+impl Prompt<'_> {
+    /// Adds text that other requests may have sent.
+    #[inline(always)]
+    fn add_shared(&mut self, tokens: u32, breakpoint: bool, sent: &mut SentText) {
+        if tokens == 0 {
+            return;
+        }
+        let seen = match self.reach {
+            Reach::Everyone => sent.send(self.role, self.id),
+            Reach::Conversation => !self.request.conversation.is_opening(),
+            Reach::Nobody => false,
+        };
+        if seen && self.request.seen_tokens == self.request.input_tokens {
+            self.request.seen_tokens += tokens;
+        }
+        let last_use = self.reach == Reach::Nobody;
+        self.push(Segment { id: self.id, tokens, grain: Segment::WHOLE, last_use, breakpoint });
+    }
+
+    #[inline(always)]
+    fn push(&mut self, segment: Segment) {
+        self.request.input_tokens += segment.tokens;
+        self.request.segments.push(segment);
+    }
+
+    /// Moves on to other text, in one of its versions.
+    #[inline(always)]
+    fn follow_with(&mut self, text: u64, version: u64) {
+        (self.role, self.id) = (self.role.child(text), self.id.child(text).child(version));
+    }
+}
+
+impl<'a> Generator<'a> {
+    pub(super) fn new(config: &'a Config, index: usize, trial: Seed) -> Self {
+        let load = &config.loads[index];
+        let workload = &load.workload;
+        let seed = trial.named(&workload.name);
+        let requests_per_start = load.mean_turns * f64::from(workload.fan_out);
+        Self {
+            arrivals: Arrivals::new(
+                workload,
+                requests_per_start,
+                config.duration,
+                seed.stream(Draw::Arrivals),
+            ),
+            load,
+            index: index as u32,
+            context_tokens: config.context_tokens,
+            seed,
+            prefix: workload.prefix.as_ref().map_or(seed, |name| trial.child(0).named(name)).named("prefix"),
+            variants: Popularity::new(workload.prefixes, workload.prefix_skew, load.prefix_share(0)),
+            tenants: Popularity::new(workload.tenants, workload.tenant_skew, load.tenant_share(0)),
+            opened: 0,
+            pings_history: workload.keep_alive != Limit::None && workload.has_turns(),
+            marks_prefix: workload.breakpoints.contains(&Breakpoint::Prefix),
+            marks_last: workload.breakpoints.contains(&Breakpoint::Last),
+        }
+    }
+
+    #[inline]
+    pub(super) fn open_conversation(&mut self, conversation: &mut Conversation) {
+        let (workload, seed) = (&self.load.workload, self.seed.child(self.opened));
+        let (variant, tenant) =
+            (self.variants.draw(seed, Draw::Prefix), self.tenants.draw(seed, Draw::Tenant));
+        let share = || match workload.key() {
+            KeyStrategy::Tenant => self.variants.share(variant) * self.tenants.share(tenant),
+            _ => self.variants.share(variant),
+        };
+        let room = self.context_tokens - workload.shared_tokens();
+        *conversation = Conversation {
+            seed,
+            tenant,
+            variant,
+            key: Key::of_conversation(self.load, seed, self.opened, tenant, share),
+            turns: workload.turns.draw_count(seed.stream(Draw::Turns)).clamp(1, crate::scenario::MAX_TURNS),
+            document_tokens: workload.document_tokens.draw_count(seed.stream(Draw::Document)).min(room),
+            ..Conversation::default()
+        };
+        self.opened += 1;
+    }
+
+    /// Fills in `request` for the turn that its conversation has got to.
+    #[inline]
+    pub(super) fn write_turn(&self, now: Time, sent: &mut SentText, request: &mut Request) {
+        let (workload, conversation) = (&self.load.workload, &mut request.conversation);
+        let seed = conversation.turn_seed(conversation.turn);
+        let room = self.context_tokens - workload.shared_tokens() - conversation.document_tokens;
+        let suffix = workload.suffix_tokens.draw_count(seed.stream(Draw::Suffix));
+        conversation.own_tokens = conversation.own_tokens.saturating_add(suffix).min(room);
+
+        let final_turn = conversation.turn + 1 == conversation.turns;
+        let alone = final_turn && workload.fan_out == 1 && workload.keep_alive == Limit::None;
+        let output = workload.output_tokens.draw_count(seed.stream(Draw::Output));
+        (request.key, request.last_of_key) = match workload.key() {
+            KeyStrategy::Request => (Key::Unique(seed.0), true),
+            strategy => (conversation.key, alone && strategy == KeyStrategy::Conversation),
+        };
+        request.has_sequel = !final_turn || workload.prime;
+        request.output_tokens = workload.max_tokens.get().map_or(output, |&cap| output.min(cap));
+        request.prefix = self.prefix.child(conversation.variant.into());
+        (request.arrival, request.workload, request.seed) = (now, self.index, seed);
+        (request.input_tokens, request.seen_tokens, request.refusals, request.ping) = (0, 0, 0, false);
+        request.segments.clear();
+        self.write_prompt(now, sent, request);
+    }
+
+    #[inline(always)]
+    fn write_prompt(&self, now: Time, sent: &mut SentText, request: &mut Request) {
+        let (workload, conversation, seed) = (&self.load.workload, request.conversation, request.seed);
+        let mut prompt = Prompt { id: request.prefix, role: request.prefix, reach: Reach::Everyone, request };
+        if now >= workload.rollout.or_never() {
+            prompt.id = prompt.id.child(0);
+        }
+        let mut prefix_tokens = workload.prefix_tokens.unwrap_or(0);
+        if let Some(volatile) = workload.volatile.get() {
+            prefix_tokens -= volatile.at;
+            prompt.add_shared(volatile.at, self.marks_prefix && prefix_tokens == 0, sent);
+            let version;
+            (version, prompt.reach) = match volatile.changes {
+                Changes::Request => (seed.0, Reach::Nobody),
+                Changes::Conversation => (conversation.seed.0, Reach::Conversation),
+                Changes::Every(period) => ((now.0 / period.0) as u64, Reach::Everyone),
+            };
+            prompt.follow_with(1, version);
+        }
+        prompt.add_shared(prefix_tokens, self.marks_prefix, sent);
+        if workload.tenant_tokens > 0 {
+            prompt.follow_with(u64::from(workload.tenant_tokens) << 32 | u64::from(conversation.tenant), 0);
+            prompt.add_shared(workload.tenant_tokens, self.marks_prefix, sent);
+        }
+
+        let mut own_tokens = conversation.own_tokens;
+        if workload.fan_out > 1 {
+            prompt.follow_with(2, conversation.seed.0);
+            if prompt.reach == Reach::Everyone {
+                prompt.reach = Reach::Conversation;
+            }
+            prompt.add_shared(conversation.document_tokens, self.marks_prefix, sent);
+        } else {
+            own_tokens += conversation.document_tokens;
+        }
+        let id = prompt.id.child(conversation.turn_seed(u32::MAX - conversation.compactions).0);
+        if conversation.previous.0 == id {
+            prompt.request.seen_tokens = conversation.previous.1;
+        }
+        let last_use = prompt.reach == Reach::Nobody
+            || (conversation.turn + 1 == conversation.turns && !self.pings_history);
+        if own_tokens > 0 {
+            prompt.push(Segment { id, tokens: own_tokens, grain: 1, last_use, breakpoint: false });
+        }
+        if let Some(last) = request.segments.last_mut() {
+            last.breakpoint |= self.marks_last;
+        }
+        request.conversation.previous = (id, request.input_tokens);
+    }
+
+    /// The think time and the state before the turn that follows an answer of `output` tokens.
+    pub(super) fn next_turn(&self, request: &Request, output: u32) -> Option<(Time, Conversation)> {
+        let (workload, mut next) = (&self.load.workload, request.conversation);
+        next.turn += 1;
+        if next.turn == next.turns {
+            return None;
+        }
+        let seed = next.turn_seed(next.turn);
+        let carried = (f64::from(output) * (1.0 - workload.reasoning_share) + 0.5) as u32;
+        next.own_tokens = next.own_tokens.saturating_add(carried);
+        let fixed = u64::from(workload.shared_tokens())
+            + u64::from(workload.suffix_tokens.draw_count(seed.stream(Draw::Suffix)));
+        let length =
+            |next: &Conversation| fixed + u64::from(next.document_tokens) + u64::from(next.own_tokens);
+        if let Some(compact) = workload.compact.get().filter(|compact| length(&next) > compact.at.into()) {
+            (next.document_tokens, next.own_tokens, next.compactions) = (0, compact.to, next.compactions + 1);
+        }
+        (length(&next) <= self.context_tokens.into())
+            .then(|| (workload.think_time.draw_time(seed.stream(Draw::Think)), next))
+    }
+}

@@ -1,0 +1,79 @@
+//! A trace, played as requests.
+
+use super::generated::Conversation;
+use super::{Key, Request, Segment};
+use crate::scenario::{Breakpoint, Config, KeyStrategy, Load};
+use crate::trace::{Node, Trace};
+use crate::units::{Limit, Seed, Time};
+
+pub(super) struct Player<'a> {
+    load: &'a Load,
+    trace: &'a Trace,
+    index: u32,
+    seed: Seed,
+    text: Seed,
+    played: usize,
+    /// Retries or pings may send a node after the trace's last use of it.
+    may_repeat: bool,
+    marks_prefix: bool,
+    marks_last: bool,
+}
+
+impl<'a> Player<'a> {
+    pub(super) fn new(config: &'a Config, index: usize, trace: &'a Trace, trial: Seed) -> Self {
+        let load = &config.loads[index];
+        let seed = trial.named(&load.workload.name);
+        Self {
+            load,
+            trace,
+            index: index as u32,
+            seed,
+            text: seed.named("text"),
+            played: 0,
+            may_repeat: config.deployment.is_limited() || load.workload.keep_alive != Limit::None,
+            marks_prefix: load.workload.breakpoints.contains(&Breakpoint::Prefix),
+            marks_last: load.workload.breakpoints.contains(&Breakpoint::Last),
+        }
+    }
+
+    pub(super) fn next_arrival(&self) -> Time {
+        self.trace.requests.get(self.played).map_or(Time::NEVER, |request| request.arrival)
+    }
+
+    pub(super) fn write(&mut self, request: &mut Request) {
+        let (workload, logged) = (&self.load.workload, self.trace.requests[self.played]);
+        let conversation = self.seed.child(logged.conversation.into());
+        request.seed = conversation.child(self.played as u64);
+        request.conversation = Conversation::traced(conversation);
+        request.key = match workload.key() {
+            KeyStrategy::Request => Key::Unique(request.seed.0),
+            KeyStrategy::Logged if logged.key > 0 => Key::Logged(logged.key),
+            _ => Key::of_conversation(self.load, conversation, logged.conversation.into(), 0, || 1.0),
+        };
+        request.last_of_key = workload.key() == KeyStrategy::Request;
+        request.output_tokens =
+            workload.max_tokens.get().map_or(logged.output_tokens, |&cap| logged.output_tokens.min(cap));
+        (request.arrival, request.workload) = (logged.arrival, self.index);
+        (request.input_tokens, request.seen_tokens) = (logged.input_tokens, logged.seen_tokens);
+        (request.refusals, request.ping, request.has_sequel) = (0, false, false);
+
+        request.segments.clear();
+        let (mut index, mut end) = (logged.leaf, logged.input_tokens);
+        while index != Node::ROOT {
+            let node = &self.trace.nodes[index as usize];
+            let start = self.trace.nodes.get(node.parent as usize).map_or(0, |parent| parent.end);
+            request.segments.push(Segment {
+                id: self.text.child(index.into()),
+                tokens: end - start,
+                grain: self.trace.block_tokens.max(1),
+                last_use: node.last_use as usize == self.played && !self.may_repeat,
+                breakpoint: (self.marks_prefix && node.shared)
+                    || (self.marks_last && (node.ends_prompt || index == logged.leaf)),
+            });
+            (index, end) = (node.parent, start);
+        }
+        request.segments.reverse();
+        request.prefix = request.segments.first().map_or(self.text, |segment| segment.id);
+        self.played += 1;
+    }
+}
