@@ -2,8 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toml::Table;
 
-use crate::document::within;
+use super::defaults;
+use crate::document::{self, under, within};
 use crate::units::{Limit, Time, choice};
 use crate::{Error, Result};
 
@@ -129,7 +131,14 @@ impl Deployment {
         self.tpm != Limit::None || self.ptu != Limit::None
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// A scenario's `[deployment]`, with the catalogue's defaults.
+    pub(crate) fn read(written: &Table) -> Result<Self> {
+        let deployment: Self =
+            document::read(defaults().section("deployment").values(written), "deployment")?;
+        under("deployment", deployment.check()).map(|()| deployment)
+    }
+
+    fn check(&self) -> Result<()> {
         self.tpm.get().map_or(Ok(()), |&tpm| within("tpm", tpm, 1000..=1_000_000_000_000))?;
         self.ptu.get().map_or(Ok(()), |&ptu| within("ptu", ptu, 1..=10_000_000))?;
         within("retries", self.retries, 0..=20)?;

@@ -1,6 +1,6 @@
 //! Catalogue files: values that carry their basis, source and date, and `extends`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
@@ -16,6 +16,9 @@ static MODELS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/models");
 const MAX_EXTENDS: usize = 8;
 /// A table with one of these keys is a value, and not a section.
 const VALUE_KEYS: [&str; 6] = ["value", "min", "max", "median", "p95", "mean"];
+
+/// Maps the path of a file to the path to read it from.
+pub(crate) type Opener<'a> = &'a dyn Fn(&Path) -> PathBuf;
 
 /// What a catalogue file describes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -97,7 +100,8 @@ pub(crate) fn is_path(name: &str) -> bool {
 /// The defaults that belong to no model or fleet.
 pub(crate) fn defaults() -> &'static Sourced {
     static DEFAULTS: LazyLock<Sourced> = LazyLock::new(|| {
-        Sourced::load(Kind::Model, "defaults", 1).expect("a test loads every built-in file")
+        Sourced::load_within(Kind::Model, "defaults", &Path::to_owned, 1)
+            .expect("a test loads every built-in file")
     });
     &DEFAULTS
 }
@@ -122,10 +126,15 @@ pub(crate) struct Sourced {
 }
 
 impl Sourced {
-    /// Loads a built-in name or a path; `depth` counts the files that extend it.
-    pub(crate) fn load(kind: Kind, name: &str, depth: usize) -> Result<Self> {
+    /// Loads a built-in name or a path. `open` says where each file really is.
+    pub(crate) fn load(kind: Kind, name: &str, open: Opener<'_>) -> Result<Self> {
+        Self::load_within(kind, name, open, 0)
+    }
+
+    /// `depth` counts the files that extend this one.
+    fn load_within(kind: Kind, name: &str, open: Opener<'_>, depth: usize) -> Result<Self> {
         let document = match is_path(name) {
-            true => Document { name: name.to_owned(), text: text::read(Path::new(name))? },
+            true => Document { name: name.to_owned(), text: text::read(&open(Path::new(name)))? },
             false => kind.find(name, depth > 0)?,
         };
         let mut table = document.parse()?;
@@ -138,7 +147,7 @@ impl Sourced {
             None => Self::default(),
             Some(Value::String(parent)) if depth < MAX_EXTENDS => {
                 let beside = Path::new(name).with_file_name(&parent).display().to_string();
-                Self::load(kind, if is_path(&parent) { &beside } else { &parent }, depth + 1)
+                Self::load_within(kind, if is_path(&parent) { &beside } else { &parent }, open, depth + 1)
                     .map_err(located)?
             }
             Some(_) => {
@@ -215,12 +224,15 @@ impl Sourced {
     pub(crate) fn read<T: DeserializeOwned>(&self, check: impl Fn(&T) -> Result<()>) -> Result<T> {
         let read =
             document::read(self.values(&Table::new()), "").and_then(|value| check(&value).map(|()| value));
-        read.map_err(|error| {
-            let path = document::split(error.field.as_deref().unwrap_or_default());
-            let places: Vec<_> = self.documents.iter().map(|document| document.locate(&path)).collect();
-            let place = places.iter().find(|(_, exact)| *exact).or(places.first());
-            error.at(place.map_or(&self.name, |(place, _)| place))
-        })
+        read.map_err(|error| self.locate(error))
+    }
+
+    /// Names the line, in this file or one that it extends, of an error about a field.
+    pub(crate) fn locate(&self, error: Error) -> Error {
+        let path = document::split(error.field.as_deref().unwrap_or_default());
+        let places: Vec<_> = self.documents.iter().map(|document| document.locate(&path)).collect();
+        let place = places.iter().find(|(_, exact)| *exact).or(places.first());
+        error.at(place.map_or(&self.name, |(place, _)| place))
     }
 
     /// Each value, named under `section`. Where `used` differs from `standard`, which is this file

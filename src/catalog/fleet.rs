@@ -1,9 +1,12 @@
 //! The provider's machines.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toml::Table;
 
-use super::{Kind, Sourced};
+use super::{CacheRules, Kind, Opener, Sourced};
 use crate::document::{under, within};
 use crate::units::{Limit, Quantity, Slots, Speed, Time, choice};
 use crate::{Error, Result};
@@ -71,10 +74,51 @@ pub struct Episode {
     pub delay: Quantity<Time>,
 }
 
+/// A fleet file. Beside the fleet it may hold cache rules that were measured on it.
+#[derive(Debug)]
+pub(crate) struct Profile {
+    pub fleet: Fleet,
+    pub file: Sourced,
+    cache: Sourced,
+    retention: Sourced,
+}
+
+impl Profile {
+    pub(crate) fn open(name: &str, open: Opener<'_>) -> Result<Self> {
+        let mut file = Sourced::load(Kind::Fleet, name, open)?;
+        let (cache, retention) = (file.take("cache"), file.take("retention"));
+        let check = |rules: Sourced, section: &str| {
+            let mut table =
+                Table::from_iter(["min_tokens", "step_tokens"].map(|required| (required.into(), 1.into())));
+            table.extend(rules.values(&Table::new()));
+            CacheRules::read(table).map(drop).map_err(|error| file.locate(error.under(section)))
+        };
+        check(cache.clone(), "")?;
+        for (policy, table) in retention.values(&Table::new()) {
+            let section = format!("retention.{policy}");
+            if table.as_table().is_none_or(|table| table.keys().any(|key| key != "cache")) {
+                return Err(file.locate(
+                    Error::field(&section, "a fleet file can only set a policy's cache rules")
+                        .help(format!("put them under [{section}.cache]")),
+                ));
+            }
+            check(retention.section(&format!("{policy}.cache")), &section)?;
+        }
+        Ok(Self { fleet: file.read(Fleet::check)?, file, cache, retention })
+    }
+
+    /// The rules that replace the model's under a retention policy.
+    pub(crate) fn cache_rules(&self, retention: &str) -> Sourced {
+        let mut rules = self.cache.clone();
+        rules.overlay(self.retention.section(&format!("{retention}.cache")));
+        rules
+    }
+}
+
 impl Fleet {
     /// Loads a built-in fleet by name, or a file by path.
     pub fn load(name: &str) -> Result<Self> {
-        Sourced::load(Kind::Fleet, name, 0)?.read(Self::check)
+        Profile::open(name, &Path::to_owned).map(|profile| profile.fleet)
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -1,12 +1,13 @@
 //! A model: its caching rules, retention policies, prices and provisioned capacity.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::{Billing, DeploymentType, Kind, Provider, Residency, Sourced};
+use super::{Billing, DeploymentType, Kind, Opener, Provider, Residency, Sourced};
 use crate::document::{self, under, within};
 use crate::units::{Limit, Quantity, Time};
 use crate::{Error, Result};
@@ -154,7 +155,11 @@ pub enum RetentionFault {
 impl Model {
     /// Loads a built-in model by name, or a file by path.
     pub fn load(name: &str, provider: Provider) -> Result<Self> {
-        let mut file = Sourced::load(Kind::Model, name, 0)?;
+        Self::open(name, provider, &Path::to_owned)
+    }
+
+    pub(crate) fn open(name: &str, provider: Provider, open: Opener<'_>) -> Result<Self> {
+        let mut file = Sourced::load(Kind::Model, name, open)?;
         let differences = file.take(&format!("provider.{provider}"));
         for other in Provider::ALL {
             file.take(&format!("provider.{other}"));
@@ -215,10 +220,7 @@ impl Model {
     /// The cache rules under `policy`, with `overrides` in their place.
     pub fn rules(&self, policy: &Policy, overrides: &Table) -> Result<CacheRules> {
         let layers = [&self.cache, &policy.cache, overrides];
-        let rules: CacheRules = document::read(layers.into_iter().flat_map(Table::clone).collect(), "cache")?;
-        within("cache.step_tokens", rules.step_tokens, 1..=u32::MAX)?;
-        within("cache.linger", rules.linger, 0.0..=1.0)?;
-        Ok(rules)
+        CacheRules::read(layers.into_iter().flat_map(Table::clone).collect())
     }
 
     fn check(&self) -> Result<()> {
@@ -254,6 +256,15 @@ impl Model {
                 error.under(&section)
             })
         })
+    }
+}
+
+impl CacheRules {
+    pub(super) fn read(table: Table) -> Result<Self> {
+        let rules: Self = document::read(table, "cache")?;
+        within("cache.step_tokens", rules.step_tokens, 1..=u32::MAX)?;
+        within("cache.linger", rules.linger, 0.0..=1.0)?;
+        Ok(rules)
     }
 }
 

@@ -49,7 +49,7 @@ fn write_requests(config: &Config, file: &mut dyn Write) -> io::Result<()> {
     let header = "arrival_s,key,machine,input_tokens,cached_tokens,output_tokens,wait_s,ttft_s,total_s";
     let mut written = writeln!(file, "{header}{}", if has_turns { ",conversation" } else { "" });
     simulate(config, 0, &mut |request: &Request, outcome: &Outcome| {
-        if written.is_ok() && request.arrival >= config.warmup && !request.ping {
+        if written.is_ok() && config.records(request.workload, request.arrival) && !request.ping {
             let Request { key, input_tokens, output_tokens, .. } = request;
             let [arrival, wait, ttft, total] =
                 [request.arrival, outcome.wait, outcome.ttft, outcome.total].map(|time| time.secs());

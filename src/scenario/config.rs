@@ -7,8 +7,8 @@ use toml::{Table, Value};
 
 use super::fields::Fields;
 use super::files::{self, Files};
-use super::{Breakpoint, Gateway, Workload, sizing};
-use crate::catalog::{CacheRules, Deployment, Fleet, Model, Policy, Provider, defaults, is_path};
+use super::{Breakpoint, Gateway, Workload, provenance, sizing};
+use crate::catalog::{CacheRules, Deployment, Fleet, Model, Policy, Profile, Provider, is_path};
 use crate::document::{self, under, within};
 use crate::result::Assumption;
 use crate::trace::{Trace, TraceOptions};
@@ -68,6 +68,8 @@ pub struct Load {
     pub prefix_rpm: f64,
     /// The mean number of turns that a conversation sets out to have.
     pub mean_turns: f64,
+    /// Its `key_group` as a number; 0 for none.
+    pub key_group: u8,
 }
 
 /// A cell, and what a result says about where its values came from.
@@ -86,9 +88,8 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
 
     let provider = *fields.provider.get_or_insert(Provider::Azure);
     let model = files.model(&fields.model, provider)?;
-    let mut assumptions = Vec::new();
-    let (profile, fleet_name, fleet) = read_fleet(&fields, &files, &mut assumptions)?;
-    let deployment = read_deployment(&fields, &model, provider, &mut assumptions)?;
+    let (profile_name, profile, fleet) = read_fleet(&fields, &files)?;
+    let deployment = read_deployment(&fields, &model, provider)?;
     let most_deployments = 1000.min(MAX_MACHINES / u64::from(fleet.machines)) as u32;
     within("gateway.deployments", fields.gateway.deployments, 1..=most_deployments)?;
 
@@ -98,7 +99,7 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
         context_tokens: provisioned.and_then(|ptu| ptu.context_tokens).unwrap_or(model.context_tokens),
         model,
         provider,
-        fleet_name,
+        fleet_name: profile.file.name.clone(),
         fleet,
         slots: 1,
         deployment,
@@ -116,53 +117,40 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
         ));
     }
     for index in 0..fields.workload.len() {
-        let load = read_load(&fields, index, &config, &files)?;
-        assumptions.extend(load_assumptions(&load, &config.model)?);
+        let load = read_load(&fields, index, &config, &profile, &files)?;
         config.loads.push(load);
     }
     sizing::complete(&mut config, &fields)?;
-    assumptions.extend(model_assumptions(&config));
+    let assumptions = provenance::assumptions(&config, &profile)?;
 
-    let reads_files =
-        is_path(&fields.model) || is_path(&profile) || config.loads.iter().any(|load| load.trace.is_some());
+    let reads_files = is_path(&fields.model)
+        || is_path(&profile_name)
+        || config.loads.iter().any(|load| load.trace.is_some());
     let reads_from = reads_files.then(|| files::absolute(&files.folder));
-    Ok(Resolved { filled: fill(fields, profile, &config), config, assumptions, reads_from })
+    Ok(Resolved { filled: fill(fields, profile_name, &config), config, assumptions, reads_from })
 }
 
-fn read_fleet(
-    fields: &Fields,
-    files: &Files,
-    assumptions: &mut Vec<Assumption>,
-) -> Result<(String, String, Fleet)> {
+fn read_fleet(fields: &Fields, files: &Files) -> Result<(String, Arc<Profile>, Fleet)> {
     let mut overrides = fields.fleet.clone();
-    let profile = match overrides.remove("profile") {
+    let name = match overrides.remove("profile") {
         None => "calm".to_owned(),
-        Some(Value::String(profile)) => profile,
+        Some(Value::String(name)) => name,
         Some(_) => return Err(Error::field("fleet.profile", "expected a fleet's name or path, in quotes")),
     };
-    let (file, standard) = &*files.fleet(&profile)?;
+    let profile = files.fleet(&name)?;
     let fleet: Fleet =
-        document::read(file.values(&overrides), "fleet").map_err(|error| match &error.field {
+        document::read(profile.file.values(&overrides), "fleet").map_err(|error| match &error.field {
             Some(field) if strsim::jaro(field, "fleet.profile") > 0.92 => {
                 error.help("did you mean `profile`?")
             }
             _ => error,
         })?;
     under("fleet", fleet.check())?;
-    assumptions.extend(file.assumptions("fleet", &document::write(standard), &document::write(&fleet)));
-    Ok((profile, file.name.clone(), fleet))
+    Ok((name, profile, fleet))
 }
 
-fn read_deployment(
-    fields: &Fields,
-    model: &Model,
-    provider: Provider,
-    assumptions: &mut Vec<Assumption>,
-) -> Result<Deployment> {
-    let file = defaults().section("deployment");
-    let read = |overrides: &Table| document::read::<Deployment>(file.values(overrides), "deployment");
-    let mut deployment = read(&fields.deployment)?;
-    under("deployment", deployment.check())?;
+fn read_deployment(fields: &Fields, model: &Model, provider: Provider) -> Result<Deployment> {
+    let mut deployment = Deployment::read(&fields.deployment)?;
     let kind = deployment.kind();
     if kind.is_provisioned() && model.ptu.is_none() {
         let field = if deployment.ptu == Limit::None { "deployment.type" } else { "deployment.ptu" };
@@ -171,23 +159,17 @@ fn read_deployment(
         return Err(Error::field(field, message)
             .help("only Azure sells PTUs, and the model's file must give `ptu.input_tpm`"));
     }
-    let mut used = file.assumptions(
-        "deployment",
-        &document::write(&read(&Table::new())?),
-        &document::write(&deployment),
-    );
-    used.retain(|assumption| match assumption.name.trim_start_matches("deployment.") {
-        "retries" => deployment.is_limited(),
-        "rpm_per_1k_tpm" | "rpm_window" => deployment.tpm != Limit::None,
-        "bucket_depth" | "peak_window" | "peak_percentile" | "ptu_billing" => kind.is_provisioned(),
-        _ => false,
-    });
-    assumptions.extend(used);
     deployment.kind = Some(kind);
     Ok(deployment)
 }
 
-fn read_load(fields: &Fields, index: usize, config: &Config, files: &Files) -> Result<Load> {
+fn read_load(
+    fields: &Fields,
+    index: usize,
+    config: &Config,
+    profile: &Profile,
+    files: &Files,
+) -> Result<Load> {
     let (path, model, deployment) = (format!("workload.{index}"), &config.model, &config.deployment);
     let workload = under(&path, Workload::read(&fields.workload[index], index))?;
     under(&path, check_fit(&workload, config))?;
@@ -196,7 +178,12 @@ fn read_load(fields: &Fields, index: usize, config: &Config, files: &Files) -> R
     let (retention, policy) = model
         .policy(stated, deployment.kind(), deployment.cache_residency)
         .map_err(|(_, error)| error.under(if workload.retention.is_some() { &path } else { "" }))?;
-    let rules = model.rules(policy, &fields.cache)?;
+    let rules = model.rules(policy, &profile.cache_rules(retention).values(&fields.cache))?;
+    let same_group = |load: &Load| load.workload.key_group == workload.key_group;
+    let key_group = match workload.key_group {
+        None => 0,
+        Some(_) => 1 + config.loads.iter().position(same_group).unwrap_or(index) as u8,
+    };
 
     let options = TraceOptions {
         block_tokens: workload.block_tokens,
@@ -215,6 +202,7 @@ fn read_load(fields: &Fields, index: usize, config: &Config, files: &Files) -> R
         trace,
         prefix_rpm: 0.0,
         mean_turns: 1.0,
+        key_group,
     })
 }
 
@@ -260,50 +248,6 @@ fn check_fit(workload: &Workload, config: &Config) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The cache rules of a load, and the catalogue's defaults where it uses them.
-fn load_assumptions(load: &Load, model: &Model) -> Result<Vec<Assumption>> {
-    let none = Table::new();
-    let mut policy = model.file.section(&format!("retention.{}", load.retention));
-    let mut rules = model.file.section("cache");
-    let own = policy.take("cache");
-    let is_own: Vec<String> = own.values(&none).keys().map(|key| format!("cache.{key}")).collect();
-    rules.overlay(own);
-    let standard = document::write(&model.rules(&load.policy, &none)?);
-    let mut assumptions = rules.assumptions("cache", &standard, &document::write(&load.rules));
-    assumptions.extend(
-        policy.assumptions("retention", &none, &none).into_iter().filter(|a| a.name.ends_with("price")),
-    );
-    for assumption in &mut assumptions {
-        if is_own.contains(&assumption.name) || assumption.name.starts_with("retention") {
-            assumption.of.clone_from(&load.retention);
-        }
-    }
-
-    let written = serde_json::to_value(load.workload.write()).unwrap_or_default();
-    let defaulted =
-        defaults().section("workload").assumptions("workload", &none, &none).into_iter().filter(|default| {
-            let field = default.name.trim_start_matches("workload.");
-            written[field] == default.value && (field != "think_time" || load.workload.has_turns())
-        });
-    Ok(assumptions.into_iter().chain(defaulted).collect())
-}
-
-/// The model's own values, but for those that this deployment does not use.
-fn model_assumptions(config: &Config) -> Vec<Assumption> {
-    let kind = config.deployment.kind();
-    let scope = kind.name().rsplit_once('_').map_or("", |(scope, _)| scope);
-    let mut assumptions = config.model.file.assumptions("", &Table::new(), &Table::new());
-    assumptions.retain(|assumption| match document::split(&assumption.name).as_slice() {
-        [field] => field == "context_tokens",
-        [section, field] if section == "price" && field.ends_with("_factor") => field.starts_with(scope),
-        [section, ..] if section == "price" => true,
-        [section, field] if section == "ptu" => field.ends_with("_tpm") || field.ends_with("_weight"),
-        [section, terms, _] if section == "ptu" => kind.is_provisioned() && terms == scope,
-        _ => false,
-    });
-    assumptions
 }
 
 /// The scenario that would give `config` with no default left to apply.

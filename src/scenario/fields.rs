@@ -20,6 +20,8 @@ pub(super) struct Fields {
     pub name: Option<String>,
     /// What the scenario is meant to answer; it heads the report.
     pub question: Option<String>,
+    /// What a reader of the report should know.
+    pub remarks: Option<Vec<String>>,
     /// A built-in model, or the path of a model file.
     pub model: String,
     /// Who hosts it; Azure if left out.

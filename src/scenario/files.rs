@@ -1,12 +1,12 @@
 //! The models, fleets and traces that a scenario names, each read once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use toml::Value;
 
-use crate::catalog::{Fleet, Kind, Model, Provider, Sourced, is_path};
+use crate::catalog::{Model, Profile, Provider, is_path};
 use crate::trace::{Trace, TraceOptions};
 use crate::{Error, Result};
 
@@ -18,23 +18,25 @@ pub(super) struct Files {
     pub folder: PathBuf,
     pub forbidden: bool,
     pub provided: BTreeMap<String, Arc<Trace>>,
+    pub redirects: BTreeMap<PathBuf, PathBuf>,
+    opened: Arc<Mutex<BTreeSet<PathBuf>>>,
     models: Memo<(String, &'static str), Model>,
-    fleets: Memo<String, (Sourced, Fleet)>,
+    fleets: Memo<String, Profile>,
     traces: Memo<(PathBuf, TraceOptions), Trace>,
 }
 
 impl Files {
     pub(super) fn model(&self, name: &str, provider: Provider) -> Result<Arc<Model>> {
         let name = self.catalog_name(name).map_err(|error| error.under("model"))?;
-        remember(&self.models, (name.clone(), provider.name()), "model", || Model::load(&name, provider))
+        remember(&self.models, (name.clone(), provider.name()), "model", || {
+            Model::open(&name, provider, &|path| self.open(path))
+        })
     }
 
-    pub(super) fn fleet(&self, name: &str) -> Result<Arc<(Sourced, Fleet)>> {
+    pub(super) fn fleet(&self, name: &str) -> Result<Arc<Profile>> {
         let name = self.catalog_name(name).map_err(|error| error.under("fleet.profile"))?;
         remember(&self.fleets, name.clone(), "fleet.profile", || {
-            let file = Sourced::load(Kind::Fleet, &name, 0)?;
-            let fleet = file.read(Fleet::check)?;
-            Ok((file, fleet))
+            Profile::open(&name, &|path| self.open(path))
         })
     }
 
@@ -43,7 +45,21 @@ impl Files {
             return Ok(trace.clone());
         }
         let path = self.path(name).map_err(|error| error.under("trace"))?;
-        remember(&self.traces, (path.clone(), options.clone()), "trace", || Trace::load(&path, &options))
+        remember(&self.traces, (path.clone(), options.clone()), "trace", || {
+            Trace::load(&self.open(&path), &options)
+        })
+    }
+
+    /// Every file that has been read, by its absolute path.
+    pub(super) fn opened(&self) -> Vec<PathBuf> {
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+    }
+
+    fn open(&self, path: &Path) -> PathBuf {
+        let name = PathBuf::from(absolute(path));
+        let local = self.redirects.get(&name).map_or(path, PathBuf::as_path).to_owned();
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
+        local
     }
 
     fn catalog_name(&self, name: &str) -> Result<String> {

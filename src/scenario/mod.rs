@@ -7,6 +7,7 @@ mod config;
 mod fields;
 mod files;
 mod paths;
+mod provenance;
 mod sizing;
 mod study;
 mod workload;
@@ -21,8 +22,8 @@ pub use config::{Config, Load};
 pub use fields::{Balance, Gateway, StickyBy, schema};
 pub use study::Study;
 pub use workload::{
-    Arrivals, Breakpoint, BucketBy, Changes, Compact, Curve, KeepAlive, KeyStrategy, Spike, Volatile,
-    Workload,
+    Arrivals, Breakpoint, BucketBy, Changes, Compact, Curve, KeepAlive, KeyStrategy, Measured, Spike,
+    Volatile, Workload,
 };
 
 pub(crate) use workload::MAX_TURNS;
@@ -209,6 +210,12 @@ impl Scenario {
     /// Makes `trace = name` mean a trace that is already in memory.
     pub fn provide_trace(&mut self, name: &str, trace: Arc<Trace>) {
         self.files.provided.insert(name.to_owned(), trace);
+    }
+
+    /// Reads `local` in place of `file`, one of [`Study::files`]: for a machine that shares no disk
+    /// with the one that resolved the scenario.
+    pub fn redirect(&mut self, file: &Path, local: &Path) {
+        self.files.redirects.insert(file.to_owned(), local.to_owned());
     }
 
     /// Names the place of an error about a field of `table`, which is the base after `more` edits.

@@ -18,10 +18,7 @@ const TIGHT: f64 = 0.95;
 pub(super) fn complete(config: &mut Config, fields: &Fields) -> Result<()> {
     for index in 0..config.loads.len() {
         let load = &config.loads[index];
-        let sharers = config
-            .loads
-            .iter()
-            .filter(|other| other.workload.prefix.is_some() && other.workload.prefix == load.workload.prefix);
+        let sharers = config.loads.iter().filter(|other| load.shares_keys_with(other));
         let prefix_rpm = sharers.map(Load::rpm).sum::<f64>().max(load.rpm());
         let mean_turns = reached(&load.workload).sum();
         (config.loads[index].prefix_rpm, config.loads[index].mean_turns) = (prefix_rpm, mean_turns);
@@ -102,6 +99,13 @@ impl Config {
         self.requests_per_trial() + 100.0 + f64::from(self.fleet.machines * self.gateway.deployments) / 4.0
     }
 
+    /// Whether a request counts in the figures, which those of a warm-up do not.
+    #[inline]
+    pub fn records(&self, workload: u32, arrival: Time) -> bool {
+        let workload = &self.loads[workload as usize].workload;
+        arrival >= self.warmup.max(workload.start + workload.warmup)
+    }
+
     /// Whether anything in the scenario changes with the clock.
     pub fn varies(&self) -> bool {
         let varies = |Load { workload, trace, .. }: &Load| {
@@ -156,6 +160,17 @@ impl Load {
             Some(Auto::Is(buckets)) => buckets,
             Some(Auto::Auto) => RuleOfThumb::for_rate(self.prefix_rpm * share()).recommended_buckets,
         }
+    }
+
+    /// Whether both send the same prefix under the same keys, at the same time.
+    fn shares_keys_with(&self, other: &Self) -> bool {
+        let (mine, theirs) = (&self.workload, &other.workload);
+        let is_over_before = |first: &Workload, second: &Workload| {
+            first.every == Limit::None && first.end.or_never() <= second.start
+        };
+        mine.prefix.is_some()
+            && (&mine.prefix, self.key_group) == (&theirs.prefix, other.key_group)
+            && !(is_over_before(mine, theirs) || is_over_before(theirs, mine))
     }
 
     /// Just after the trace's last request; zero without a trace.

@@ -1,6 +1,6 @@
 //! A scenario's cases and sweep, expanded into cells.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
@@ -10,7 +10,7 @@ use super::{Config, KeyStrategy, Load, Scenario};
 use crate::result::Assumption;
 use crate::{Error, Result};
 
-const MAX_CELLS: f64 = 20_000.0;
+const MAX_CELLS: usize = 20_000;
 /// Some hours' work for a laptop.
 const MAX_REQUESTS: f64 = 1e11;
 
@@ -25,6 +25,8 @@ pub struct Study {
     pub assumptions: Vec<Assumption>,
     /// What was skipped, inferred or ignored.
     pub notes: Vec<String>,
+    /// The model, fleet and trace files that it was read from, as absolute paths.
+    pub files: Vec<PathBuf>,
 }
 
 impl Study {
@@ -35,19 +37,27 @@ impl Study {
 }
 
 impl Scenario {
+    /// How many cells its cases and sweep make.
+    pub fn cell_count(&self) -> usize {
+        self.axes.iter().fold(self.cases.len().max(1), |count, axis| count.saturating_mul(axis.values.len()))
+    }
+
+    /// Checks one cell alone: the same as `resolve()?.cells[index]`.
+    pub fn cell(&self, index: usize) -> Result<Config> {
+        self.check_size()?;
+        crate::document::within("cell", index, 0..=self.cell_count() - 1)?;
+        self.resolve_cell(index).map(|resolved| resolved.config)
+    }
+
     /// Checks every cell and reads the files that they name.
     pub fn resolve(&self) -> Result<Study> {
-        let sizes: Vec<usize> = self.axes.iter().map(|axis| axis.values.len()).collect();
-        let count = sizes.iter().fold(self.cases.len().max(1) as f64, |count, &size| count * size as f64);
-        if count > MAX_CELLS {
-            let error = Error::new(format!("the sweep has {count} cells, over the limit of {MAX_CELLS}"));
-            return Err(self.at_sweep(error.help("take fewer values or axes, or split the study")));
-        }
+        self.check_size()?;
 
-        let mut study = Study { cells: vec![], scenario: ().into(), assumptions: vec![], notes: vec![] };
+        let mut study =
+            Study { cells: vec![], scenario: ().into(), assumptions: vec![], notes: vec![], files: vec![] };
         let (mut common, mut folder): (Option<Table>, _) = (None, None);
-        for index in 0..count as usize {
-            let Resolved { config, filled, assumptions, reads_from } = self.resolve_cell(index, &sizes)?;
+        for index in 0..self.cell_count() {
+            let Resolved { config, filled, assumptions, reads_from } = self.resolve_cell(index)?;
             folder = folder.or(reads_from);
             match &mut common {
                 Some(common) => keep_common(common, &filled),
@@ -82,19 +92,23 @@ impl Scenario {
         scenario.entry("name").or_insert(name.as_ref().into());
         scenario.extend(folder.map(|folder| ("folder".to_owned(), folder.into())));
         fill_in(&mut scenario, common.unwrap_or_default());
+        let remarks = scenario.get("remarks").and_then(Value::as_array).into_iter().flatten();
+        study.notes.splice(..0, remarks.filter_map(Value::as_str).map(str::to_owned));
         study.scenario = serde_json::to_value(scenario).unwrap_or_default();
+        study.files = self.files.opened();
         Ok(study)
     }
 
-    fn resolve_cell(&self, index: usize, sizes: &[usize]) -> Result<Resolved> {
+    fn resolve_cell(&self, index: usize) -> Result<Resolved> {
         let mut settings = Table::new();
         let mut edits = Vec::new();
-        let mut stride: usize = sizes.iter().product();
+        let mut stride = self.cell_count() / self.cases.len().max(1);
         if let Some(case) = self.cases.get(index / stride) {
             settings.insert("case".into(), case.name.clone().into());
             edits.extend(case.edits.iter().cloned());
         }
-        for (axis, size) in self.axes.iter().zip(sizes) {
+        for axis in &self.axes {
+            let size = axis.values.len();
             stride /= size;
             let value = axis.values[index / stride % size].clone();
             settings.insert(axis.path.clone(), value.clone());
@@ -111,11 +125,17 @@ impl Scenario {
         Ok(resolved)
     }
 
-    fn at_sweep(&self, error: Error) -> Error {
-        match self.axes.iter().max_by_key(|axis| axis.values.len()).map(|axis| &axis.origin) {
+    fn check_size(&self) -> Result<()> {
+        let count = self.cell_count();
+        if count <= MAX_CELLS {
+            return Ok(());
+        }
+        let error = Error::new(format!("the sweep has {count} cells, over the limit of {MAX_CELLS}"))
+            .help("take fewer values or axes, or split the study");
+        Err(match self.axes.iter().max_by_key(|axis| axis.values.len()).map(|axis| &axis.origin) {
             Some(Origin::Flag(flag)) => error.at(flag.chars().take(80).collect::<String>()),
             _ => error.at(self.document.locate(&["sweep".to_owned()]).0),
-        }
+        })
     }
 }
 

@@ -117,6 +117,9 @@ pub struct Workload {
     /// When they stop.
     #[serde(default)]
     pub end: Limit<Time>,
+    /// Leaves this long after `start` out of the figures, like the scenario's own warm-up.
+    #[serde(default)]
+    pub warmup: Time,
     /// Repeats `start` to `end` with this period: a batch.
     #[serde(default)]
     pub every: Limit<Time>,
@@ -188,12 +191,17 @@ pub struct Workload {
     /// How a conversation gets its bucket.
     #[serde(default)]
     pub bucket_by: BucketBy,
+    /// Workloads in different groups send different bucket and tenant keys.
+    pub key_group: Option<String>,
     /// Where entries are written, on models that cache at breakpoints.
     #[serde(default = "implicit_mode")]
     pub breakpoints: Vec<Breakpoint>,
     /// Pings that keep an idle prompt cached.
     #[serde(default)]
     pub keep_alive: Limit<KeepAlive>,
+
+    /// What was observed of this traffic, for the report to put beside the simulation.
+    pub measured: Option<Measured>,
 
     /// A log to play, in place of the rate and the lengths.
     pub trace: Option<String>,
@@ -304,6 +312,24 @@ pub struct KeepAlive {
     pub patience: Time,
 }
 
+/// Observed figures. They have no effect on the simulation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Measured {
+    /// Cached tokens over input tokens.
+    pub hit_ratio: Option<f64>,
+    /// The median TTFT, in seconds.
+    pub ttft_p50_s: Option<f64>,
+    /// Its 95th percentile.
+    pub ttft_p95_s: Option<f64>,
+    /// The median total latency, in seconds.
+    pub total_p50_s: Option<f64>,
+    /// Its 95th percentile.
+    pub total_p95_s: Option<f64>,
+    /// Where they come from.
+    pub source: Option<String>,
+}
+
 impl Workload {
     /// Reads and checks the workload that is number `index` of its scenario.
     pub(super) fn read(written: &Table, index: usize) -> Result<Self> {
@@ -384,6 +410,15 @@ impl Workload {
         within("fan_out", self.fan_out, 1..=100_000)?;
         within("block_tokens", self.block_tokens, 1..=1_000_000)?;
         within("copies", self.copies, 1..=1000)?;
+        if let Some(measured) = &self.measured {
+            within("measured.hit_ratio", measured.hit_ratio.unwrap_or(0.0), 0.0..=1.0)?;
+            let latencies =
+                [measured.ttft_p50_s, measured.ttft_p95_s, measured.total_p50_s, measured.total_p95_s];
+            latencies
+                .into_iter()
+                .flatten()
+                .try_for_each(|seconds| within("measured", seconds, 1e-6..=1e6))?;
+        }
         let periods = Time::MINUTE..=Time::DAY * 366;
         self.every.get().map_or(Ok(()), |&every| within("every", every, periods.clone()))?;
         self.spike.get().map_or(Ok(()), |spike| within("spike.factor", spike.factor, 0.0..=1e6))?;

@@ -177,7 +177,7 @@ impl<'a> Recorder<'a> {
 impl Observer for Recorder<'_> {
     #[inline]
     fn served(&mut self, request: &Request, outcome: &Outcome) {
-        if request.arrival < self.config.warmup {
+        if !self.config.records(request.workload, request.arrival) {
             return;
         }
         if request.refusals == 0 {
@@ -219,7 +219,7 @@ impl Observer for Recorder<'_> {
     }
 
     fn refused(&mut self, request: &Request, _at: Time, ceiling: u32, gave_up: bool) {
-        if request.arrival < self.config.warmup {
+        if !self.config.records(request.workload, request.arrival) {
             return;
         }
         if request.refusals == 0 {

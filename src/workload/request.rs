@@ -33,10 +33,15 @@ pub enum Key {
     /// The request sends none.
     #[default]
     None,
-    /// A bucket, from 0.
-    Bucket(u32),
-    /// A tenant's rank and one of its buckets, both from 0.
-    Tenant(u32, u32),
+    /// One of a fixed set. Tenants and buckets count from 0.
+    Bucket {
+        /// The workload's `key_group`; 0 for none.
+        group: u8,
+        /// The tenant's rank, where each has keys of its own.
+        tenant: Option<u32>,
+        /// The bucket.
+        bucket: u32,
+    },
     /// A conversation's or a request's own.
     Unique(u64),
     /// A logged key's number.
@@ -60,8 +65,10 @@ impl Key {
         };
         match load.workload.key() {
             KeyStrategy::None | KeyStrategy::Logged => Self::None,
-            KeyStrategy::Bucket => Self::Bucket(bucket()),
-            KeyStrategy::Tenant => Self::Tenant(tenant, bucket()),
+            KeyStrategy::Bucket => Self::Bucket { group: load.key_group, tenant: None, bucket: bucket() },
+            KeyStrategy::Tenant => {
+                Self::Bucket { group: load.key_group, tenant: Some(tenant), bucket: bucket() }
+            }
             KeyStrategy::Conversation | KeyStrategy::Request => Self::Unique(seed.0),
         }
     }
@@ -71,9 +78,13 @@ impl Key {
     pub(crate) fn number(self) -> u64 {
         match self {
             Self::None => 0,
-            Self::Bucket(bucket) => 1 << 60 | u64::from(bucket),
-            Self::Tenant(tenant, bucket) => 2 << 60 | u64::from(tenant) << 32 | u64::from(bucket),
-            Self::Logged(number) => 3 << 60 | u64::from(number),
+            Self::Bucket { group, tenant, bucket } => {
+                1 << 63
+                    | u64::from(group) << 56
+                    | tenant.map_or(0, |tenant| u64::from(tenant) + 1) << 30
+                    | u64::from(bucket)
+            }
+            Self::Logged(number) => number.into(),
             Self::Unique(id) => id,
         }
     }
@@ -84,8 +95,13 @@ impl Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::None => Ok(()),
-            Self::Bucket(bucket) => write!(f, "bucket {}", bucket + 1),
-            Self::Tenant(tenant, bucket) => write!(f, "tenant {} bucket {}", tenant + 1, bucket + 1),
+            Self::Bucket { group, tenant, bucket } => {
+                if group > 0 {
+                    write!(f, "group {group} ")?;
+                }
+                tenant.iter().try_for_each(|tenant| write!(f, "tenant {} ", tenant + 1))?;
+                write!(f, "bucket {}", bucket + 1)
+            }
             Self::Unique(id) => write!(f, "id-{id:016x}"),
             Self::Logged(number) => write!(f, "key {number}"),
         }
