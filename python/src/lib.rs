@@ -1,0 +1,1 @@
+//! `prefixsim._native`: the library, as the Python package calls it.
