@@ -216,7 +216,7 @@ pub struct Bar {
     pub dots: Vec<(Key, Figure)>,
     /// Whiskers with no marker.
     pub interval: Option<(f64, f64)>,
-    /// Set just past its end.
+    /// Set just past its end or, where there are several columns, before it.
     pub text: String,
 }
 

@@ -7,7 +7,7 @@ use crate::result::Cell;
 
 /// Settings come first, then every figure; a figure's interval is in `NAME.low` and `NAME.high`.
 pub(super) fn of_cells(cells: &[Cell]) -> String {
-    let rows: Vec<Map<String, Value>> = cells.iter().map(row).collect();
+    let rows: Vec<Map<String, Value>> = cells.iter().map(flat_row).collect();
     let mut columns = Map::new();
     for (name, value) in rows.iter().flatten() {
         if !value.is_null() && !columns.contains_key(name) {
@@ -23,7 +23,8 @@ pub(super) fn of_cells(cells: &[Cell]) -> String {
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
 }
 
-fn row(cell: &Cell) -> Map<String, Value> {
+/// A cell as `results.csv` has it: its settings, then each figure under its dotted JSON path.
+pub fn flat_row(cell: &Cell) -> Map<String, Value> {
     let mut row = cell.settings.clone();
     let flat =
         Cell { settings: Map::new(), workloads: vec![], timeline: vec![], key_rates: vec![], ..cell.clone() };

@@ -33,7 +33,7 @@ impl Unit {
                 format!("{} s", grouped(value, decimals(value).min(if value < 0.1 { 3 } else { 2 })))
             }
             Self::Duration => {
-                let (size, name) = time_unit(value);
+                let (size, name) = if value == 3600.0 { (value, "h") } else { time_unit(value) };
                 format!("{} {name}", trimmed(value / size, decimals(value / size).saturating_sub(1)))
             }
             Self::Usd if value >= 100.0 || value == 0.0 => format!("${}", grouped(value, 0)),
@@ -113,6 +113,22 @@ pub fn list(items: &[String]) -> String {
         [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
         _ => items.concat(),
     }
+}
+
+/// The space at which no line breaks.
+pub(crate) const TIE: &str = "\u{a0}";
+
+/// Ties each number to the short word after it, so that `17 min` stays on one line.
+pub(crate) fn tie_units(text: &str) -> String {
+    let words: Vec<&str> = text.split(' ').collect();
+    let is_unit = |word: &str| {
+        ["s", "min", "h", "d", "RPM", "PTUs", "slot", "slots"]
+            .contains(&word.trim_end_matches(['.', ',', ':', ';']))
+    };
+    let joints = words.windows(2).flat_map(|pair| {
+        [if pair[0].ends_with(|c: char| c.is_ascii_digit()) && is_unit(pair[1]) { TIE } else { " " }, pair[1]]
+    });
+    [words[0]].into_iter().chain(joints).collect()
 }
 
 /// Without the characters that would steer a terminal or that XML forbids.

@@ -21,6 +21,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 pub use chart::Chart;
+pub use csv::flat_row;
 pub use output::default_dir;
 pub(crate) use output::write_file;
 pub use table::{Column, Entry, Table};

@@ -76,7 +76,7 @@ impl Table {
             let range = assumption
                 .range
                 .as_ref()
-                .map(|[low, high]| format!("plausible: {} to {}", format::value(low), format::value(high)));
+                .map(|[low, high]| format!("{} to {}", format::value(low), format::value(high)));
             vec![
                 assumption.name.as_str().into(),
                 assumption.of.as_str().into(),
@@ -91,7 +91,7 @@ impl Table {
             columns: ["name", "of", "value", "basis", "source", "date"].map(Column::text).into(),
             rows: rows.collect(),
             note: "Documented: the vendor states it. Measured: from public data or a log. \
-                   Assumed: nobody outside the provider knows."
+                   Assumed: nobody outside the provider knows. Small print is the plausible range."
                 .into(),
             page_only: true,
         }

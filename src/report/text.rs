@@ -3,7 +3,7 @@
 use comfy_table::{CellAlignment, ContentArrangement, LineStyle, TableStyle};
 use textwrap::core::display_width;
 
-use super::format::one_line;
+use super::format::{TIE, one_line, tie_units};
 use super::{Report, Table};
 
 const WIDTH: usize = 100;
@@ -68,7 +68,8 @@ fn paragraphs(blocks: &[String]) -> String {
 
 fn wrap(text: &str, first: &str, rest: &str) -> String {
     let options = textwrap::Options::new(WIDTH).word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::fill(&one_line(text), options.initial_indent(first).subsequent_indent(rest))
+    let text = tie_units(&one_line(text));
+    textwrap::fill(&text, options.initial_indent(first).subsequent_indent(rest)).replace(TIE, " ")
 }
 
 fn bullets(items: &[String]) -> String {
@@ -102,21 +103,43 @@ fn grid(table: &Table) -> String {
     }
     let drawn = parts.iter_mut().map(|columns| {
         columns.sort_unstable();
-        // Headings go on one line where all of them fit.
-        let titled =
-            widths.iter().zip(&table.columns).map(|(&width, column)| display_width(&column.title).max(width));
-        let titled: Vec<usize> = titled.collect();
-        part(table, columns, if span(columns, &titled) <= WIDTH + GAP { &titled } else { &widths })
+        // Spare room goes to the headings, the cheapest first: two lines each, then one.
+        let mut widths = widths.clone();
+        for lines in [2, 1] {
+            let needs = columns
+                .iter()
+                .map(|&c| (heading_width(&table.columns[c].title, lines).saturating_sub(widths[c]), c));
+            let mut needs: Vec<(usize, usize)> = needs.collect();
+            needs.sort_unstable();
+            for (extra, column) in needs {
+                if span(columns, &widths) + extra <= WIDTH + GAP {
+                    widths[column] += extra;
+                }
+            }
+        }
+        part(table, columns, &widths)
     });
     drawn.collect::<Vec<_>>().join("\n\n")
 }
 
+fn heading_width(title: &str, lines: usize) -> usize {
+    let whole = display_width(title);
+    let splits = title.match_indices(' ').filter(|_| lines > 1);
+    splits
+        .map(|(at, _)| display_width(&title[..at]).max(display_width(&title[at + 1..])))
+        .fold(whole, usize::min)
+}
+
 fn part(table: &Table, columns: &[usize], widths: &[usize]) -> String {
     let fit = |text: &str, column: usize| textwrap::fill(&one_line(text), widths[column]);
+    let headings: Vec<String> = columns.iter().map(|&c| fit(&table.columns[c].title, c)).collect();
+    let height = headings.iter().map(|heading| heading.lines().count()).max().unwrap_or(0);
+    let lowered =
+        |heading: &String| "\n".repeat(height.saturating_sub(heading.lines().count().max(1))) + heading;
     let mut grid = comfy_table::Table::new();
     grid.load_style(TableStyle::new().header_separator(LineStyle::none().fill('─')))
         .set_content_arrangement(ContentArrangement::Disabled)
-        .set_header(columns.iter().map(|&c| fit(&table.columns[c].title, c)));
+        .set_header(headings.iter().map(lowered));
     for row in &table.rows {
         grid.add_row(
             columns.iter().map(|&c| row.get(c).map(|entry| fit(&entry.text, c)).unwrap_or_default()),

@@ -19,6 +19,7 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Bars, top: f64) -> f64 {
     let left = LEFT + if label_width > 0.0 { label_width + 12.0 } else { 8.0 };
     let width = (RIGHT - left + COLUMN_GAP) / plot.columns.len() as f64 - COLUMN_GAP;
 
+    let is_table = plot.columns.len() > 1;
     let mut columns = Vec::new();
     let mut titled = y;
     for (index, (axis, marks)) in plot.columns.iter().enumerate() {
@@ -31,14 +32,19 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Bars, top: f64) -> f64 {
         let start = left + index as f64 * (width + COLUMN_GAP);
         let text_width =
             Font::LABEL.widest(bars().filter(|bar| !is_blank(bar)).map(|bar| &bar.text)).min(width / 2.0);
-        let end = start + width - text_width - 10.0;
-        let mut scale = Scale::new(axis, figures, marks, ((end - start) / 70.0).clamp(2.0, 8.0));
-        scale.pixels = (start, end);
+        // Side by side, the texts stand before their bars like a table's figures; alone, after them.
+        let (from, end) = if is_table {
+            (start + text_width + 10.0, start + width - 8.0)
+        } else {
+            (start, start + width - text_width - 10.0)
+        };
+        let mut scale = Scale::new(axis, figures, marks, ((end - from) / 55.0).clamp(2.5, 8.0));
+        scale.pixels = (from, end);
         let title = Font::HEADING.wrap(&scale.title(axis), width, 2);
         let height = Font::HEADING.line_height() * title.len() as f64;
         canvas.lines(&title, (start, y + height / 2.0), Font::HEADING, Align::Left);
         titled = titled.max(name_marks(canvas, marks, &scale, (start, start + width), y + height + 4.0));
-        columns.push((scale, marks));
+        columns.push((scale, marks, start));
     }
 
     y = titled;
@@ -54,23 +60,33 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Bars, top: f64) -> f64 {
             (Font::LABEL.line_height() * label.len() as f64 + 8.0 * f64::from(label.len() > 1)).max(pitch)
         };
         let (top, bottom) = (y, y + group.iter().map(|(_, label)| height(label)).sum::<f64>());
-        for (x, _) in columns.iter().flat_map(|(scale, _)| scale.ticks_across()) {
+        for (x, _) in columns.iter().flat_map(|(scale, ..)| scale.ticks_across()) {
             canvas.line(&[(x, top), (x, bottom)], GRID, 1.0);
         }
         for (row, label) in group {
             let middle = y + height(label) / 2.0;
             canvas.lines(label, (left - 12.0, middle), Font::LABEL, Align::Right);
-            for (bar, (scale, marks)) in row.bars.iter().zip(&columns) {
+            for (bar, (scale, marks, start)) in row.bars.iter().zip(&columns) {
                 draw_bar(canvas, bar, scale, middle, pitch * 0.66);
-                caption(canvas, bar, scale, marks, middle, scale.pixels.0 + width);
+                if is_table && !is_blank(bar) {
+                    let right = scale.pixels.0 - 9.0;
+                    canvas.text(
+                        &Font::LABEL.shorten(&bar.text, right - start),
+                        (right, middle),
+                        Font::LABEL,
+                        Align::Right,
+                    );
+                } else {
+                    caption(canvas, bar, scale, marks, middle, start + width);
+                }
             }
             y += height(label);
         }
-        for (scale, marks) in &columns {
+        for (scale, marks, _) in &columns {
             draw_marks(canvas, marks, scale, top, bottom);
         }
     }
-    for (scale, _) in &columns {
+    for (scale, ..) in &columns {
         scale.label_across(canvas, y + 12.0);
     }
     y + 22.0
@@ -79,9 +95,13 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Bars, top: f64) -> f64 {
 fn legend(plot: &Bars) -> Legend {
     let bars = || plot.rows.iter().flat_map(|row| &row.bars);
     let mut legend = Legend::default();
+    let longest = bars().flat_map(|bar| &bar.spans).map(|span| (span.2 - span.1).abs()).fold(0.0, f64::max);
+    let sliver = if plot.columns.len() == 1 { longest / 1000.0 } else { 0.0 };
     // In the order of stacking, whichever row first shows a part.
     for place in 0..bars().map(|bar| bar.spans.len()).max().unwrap_or(0) {
-        for (key, ..) in bars().filter_map(|bar| bar.spans.get(place)).filter(|span| span.1 != span.2) {
+        for (key, ..) in
+            bars().filter_map(|bar| bar.spans.get(place)).filter(|span| (span.2 - span.1).abs() > sliver)
+        {
             legend.add(&key.name, key.colour, Sample::Swatch);
         }
     }

@@ -3,7 +3,7 @@
 use resvg::usvg::{self, FontData, FontKey, FontResolver};
 
 use crate::report::chart::Colour;
-use crate::report::format::one_line;
+use crate::report::format::{TIE, one_line, tie_units};
 
 /// The fallbacks are about as wide, so a viewer without DejaVu keeps the layout.
 pub(super) const FAMILY: &str = "DejaVu Sans Condensed,Helvetica,Arial,sans-serif";
@@ -79,7 +79,8 @@ impl Font {
     /// Breaks between words, and shortens what still does not fit.
     pub(super) fn wrap(self, text: &str, width: f64, most_lines: usize) -> Vec<String> {
         let mut lines: Vec<String> = Vec::new();
-        for word in one_line(text).split(' ').filter(|word| !word.is_empty()) {
+        for word in tie_units(&one_line(text)).split(' ').filter(|word| !word.is_empty()) {
+            let word = &*word.replace(TIE, " ");
             let is_last = lines.len() >= most_lines;
             match lines.last_mut() {
                 Some(line) if is_last || self.width(&format!("{line} {word}")) <= width => {

@@ -90,5 +90,5 @@ fn shade(colour: Colour, depth: f64) -> Colour {
 }
 
 fn is_dark(Colour(red, green, blue): Colour) -> bool {
-    0.3 * f64::from(red) + 0.59 * f64::from(green) + 0.11 * f64::from(blue) < 135.0
+    0.3 * f64::from(red) + 0.59 * f64::from(green) + 0.11 * f64::from(blue) < 145.0
 }

@@ -49,17 +49,23 @@ impl Labels {
         colour: Colour,
         ordered: bool,
     ) {
-        let mut huddles: Vec<(Xy, Vec<&str>)> = Vec::new();
+        let mut huddles: Vec<Vec<(Xy, &str)>> = Vec::new();
         for (at, name) in points {
             self.taken.push(Rect::around(at, 11.0, 11.0));
+            let joins = |huddle: &&mut Vec<(Xy, &str)>| match ordered {
+                true => distance(huddle[huddle.len() - 1].0, at) < TOGETHER * 1.8 && distance(huddle[0].0, at) < TOGETHER * 3.0,
+                false => distance(huddle[0].0, at) < TOGETHER,
+            } && Font::LABEL.width(huddle[0].1) + Font::LABEL.width(name) < 130.0;
             let recent = if ordered { huddles.len().saturating_sub(1) } else { 0 };
-            match huddles[recent..].iter_mut().find(|huddle| distance(huddle.0, at) < TOGETHER) {
+            match huddles[recent..].iter_mut().find(joins) {
                 _ if name.is_empty() => {}
-                Some(huddle) => huddle.1.push(name),
-                None => huddles.push((at, vec![name])),
+                Some(huddle) => huddle.push((at, name)),
+                None => huddles.push(vec![(at, name)]),
             }
         }
-        for (at, names) in huddles {
+        for huddle in huddles {
+            let (at, names): (Xy, Vec<&str>) =
+                (huddle[huddle.len() / 2].0, huddle.iter().map(|point| point.1).collect());
             let text = match names[..] {
                 [first, _, .., last] if ordered => format!("{first}–{last}"),
                 _ => names.join(", "),
@@ -87,6 +93,8 @@ impl Labels {
                 canvas.text(&name, centre, Font::LABEL, Align::Centre);
             }
         }
+        // A long label can be read at the end of a leader, so the short ones choose first.
+        self.labels.sort_by_key(|label| label.text.len() > 12);
         for Label { at, text, colour } in std::mem::take(&mut self.labels) {
             let width = Font::LABEL.width(&text) + 4.0;
             let Some(centre) = self.take_best(self.places(at, width).into_iter(), width) else { continue };
@@ -109,27 +117,36 @@ impl Labels {
 
     /// The centres that a label might have, each with its cost.
     fn places(&self, at: Xy, width: f64) -> Vec<(Xy, f64)> {
-        let sides: [(f64, f64); 8] = [
-            (1.0, 0.0),
-            (0.0, -1.0),
-            (0.0, 1.0),
-            (-1.0, 0.0),
-            (1.0, -1.0),
-            (1.0, 1.0),
-            (-1.0, -1.0),
-            (-1.0, 1.0),
+        // A direction from the point, then how far sideways the label hangs, in half widths.
+        let sides: [(f64, f64, f64); 12] = [
+            (1.0, 0.0, 1.0),
+            (0.0, -1.0, 0.0),
+            (0.0, 1.0, 0.0),
+            (-1.0, 0.0, -1.0),
+            (1.0, -1.0, 1.0),
+            (1.0, 1.0, 1.0),
+            (-1.0, -1.0, -1.0),
+            (-1.0, 1.0, -1.0),
+            (0.0, -1.0, 0.8),
+            (0.0, -1.0, -0.8),
+            (0.0, 1.0, 0.8),
+            (0.0, 1.0, -0.8),
         ];
-        let others =
-            || self.taken.iter().filter(|rect| !rect.overlaps(&Rect::around(at, TOGETHER, TOGETHER)));
-        let place = |reach: f64, (dx, dy): (f64, f64)| {
+        let near = Rect::around(at, 2.0 * (width + 120.0), 280.0);
+        let others = self
+            .taken
+            .iter()
+            .filter(|rect| rect.overlaps(&near) && !rect.overlaps(&Rect::around(at, TOGETHER, TOGETHER)));
+        let others: Vec<&Rect> = others.collect();
+        let place = |reach: f64, (dx, dy, slide): (f64, f64, f64)| {
             let step = reach / dx.hypot(dy);
-            let centre = (at.0 + dx * (step + width / 2.0), at.1 + dy * (step + HEIGHT / 2.0));
+            let centre = (at.0 + dx * step + slide * width / 2.0, at.1 + dy * (step + HEIGHT / 2.0));
             let room = Rect::around(centre, width + 8.0, HEIGHT + 8.0);
             let leader: Vec<Xy> = along(&[at, nearest(room, at)]).into_iter().step_by(4).collect();
-            let crossed = others().filter(|rect| leader.iter().any(|&point| rect.holds(point))).count();
+            let crossed = others.iter().filter(|rect| leader.iter().any(|&point| rect.holds(point))).count();
             // Next to another point, a label could be taken for that one's.
-            let crowded = others().filter(|rect| rect.overlaps(&room)).count();
-            (centre, reach + 40.0 * crossed as f64 + 9.0 * crowded as f64)
+            let crowded = others.iter().filter(|rect| rect.overlaps(&room)).count();
+            (centre, reach + 90.0 * crossed as f64 + 5.0 * crowded as f64)
         };
         REACHES.iter().flat_map(|&reach| sides.map(|side| place(reach, side))).collect()
     }

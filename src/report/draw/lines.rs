@@ -1,6 +1,6 @@
 //! Stacked panels of lines, bands and labelled points.
 
-use super::canvas::{Align, Canvas, GRID, Rect, Xy};
+use super::canvas::{Align, Canvas, GRID, Rect, WHITE, Xy, blend};
 use super::font::Font;
 use super::labels::Labels;
 use super::legend::{Legend, Sample, draw_marks, name_marks};
@@ -119,8 +119,12 @@ fn contents(canvas: &mut Canvas, panel: &Panel, area: Rect, across: &Scale, up: 
                 for point in run {
                     let ((left, right), (low, high), y) =
                         (point.x.bounds(), point.y.bounds(), place(point).1);
-                    canvas.whisker((across.at(left), y), (across.at(right), y), series.colour);
-                    canvas.whisker(edge(point, low), edge(point, high), series.colour);
+                    for ends in
+                        [[(across.at(left), y), (across.at(right), y)], [edge(point, low), edge(point, high)]]
+                    {
+                        canvas.whisker(ends[0], ends[1], blend(series.colour, WHITE, 0.4));
+                        labels.avoid(&ends);
+                    }
                 }
             } else if run.iter().any(|point| point.y.low.is_some()) {
                 let lower = run.iter().map(|point| edge(point, point.y.bounds().0));
@@ -149,9 +153,9 @@ fn contents(canvas: &mut Canvas, panel: &Panel, area: Rect, across: &Scale, up: 
             let radius = if !has_markers(series) {
                 1.6
             } else if is_under(series) {
-                5.2
+                5.0
             } else {
-                3.6
+                3.8
             };
             for point in run.iter().filter(|_| has_markers(series) || run.len() == 1) {
                 canvas.marker(place(point), series.colour, radius);

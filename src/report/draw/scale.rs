@@ -71,7 +71,11 @@ impl Scale {
     fn even(axis: &Axis, mut low: f64, mut high: f64, ticks: f64) -> Self {
         if axis.spacing == Spacing::Fitted {
             // Noise must not be magnified into a trend.
-            let least_span = if axis.unit == Unit::Share { 0.1 } else { high.abs() * 0.1 };
+            let least_span = match axis.unit {
+                Unit::Share => 0.1,
+                Unit::Seconds => high.abs() * 0.4,
+                _ => high.abs() * 0.1,
+            };
             let short = (least_span - (high - low)).max(0.0);
             let top = if axis.unit == Unit::Share { high.max(1.0) } else { f64::INFINITY };
             let bottom = low.min(0.0);
@@ -88,7 +92,7 @@ impl Scale {
         let mut step = [1.0, 2.0, 2.5, 5.0]
             .iter()
             .map(|n| n * power)
-            .find(|&step| step >= rough)
+            .find(|&step| step >= rough * 0.85)
             .unwrap_or(power * 10.0);
         if axis.unit == Unit::Duration {
             let minutes =
@@ -121,18 +125,22 @@ impl Scale {
         if self.log { format!("{} (log scale)", axis.title) } else { axis.title.clone() }
     }
 
-    /// The ticks of a horizontal scale, less those whose label would run into the one before.
+    /// The ticks of a horizontal scale whose labels have room. Of two that collide, an end of the
+    /// scale stays, or else the rounder in binary: 1,024 and not 1,023.
     pub(super) fn ticks_across(&self) -> Vec<(f64, String)> {
-        let placed = self.ticks.iter().map(|(at, label)| (self.at(*at), Font::TICK.shorten(label, 140.0)));
-        let mut placed: Vec<(f64, String)> = placed.collect();
-        placed.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mut edge = 0.0;
-        placed.retain(|(x, label)| {
-            let half = Font::TICK.width(label) / 2.0 + 4.0;
-            let fits = x - half >= edge && x + half <= WIDTH;
-            edge = if fits { x + half } else { edge };
-            fits
-        });
+        let mut ticks: Vec<&(f64, String)> = self.ticks.iter().collect();
+        let rank =
+            |at: f64| if at == self.low || at == self.high { u32::MAX } else { (at as u64).trailing_zeros() };
+        ticks.sort_by_key(|tick| std::cmp::Reverse(rank(tick.0)));
+        let mut placed: Vec<(f64, String)> = Vec::new();
+        let half = |label: &str| Font::TICK.width(label) / 2.0 + 4.0;
+        for (at, label) in ticks {
+            let (x, label) = (self.at(*at), Font::TICK.shorten(label, 140.0));
+            let is_clear = placed.iter().all(|(other, text)| (x - other).abs() >= half(&label) + half(text));
+            if is_clear && x >= half(&label) && x + half(&label) <= WIDTH {
+                placed.push((x, label));
+            }
+        }
         placed
     }
 

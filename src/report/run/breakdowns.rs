@@ -2,8 +2,8 @@
 
 use super::charts::left_out;
 use super::metric::{CAUSES, Metric, PER_1K};
-use super::spread;
-use super::sweep::{Line, Spot, Sweep, bare};
+use super::sweep::{Line, Spot, Sweep, SweepAxis, bare};
+use super::{highest, spread};
 use crate::report::chart::{Axis, Bar, Bars, Chart, Colour, Key, Mark, Plot, Row, Spacing, exact};
 use crate::report::format::{Unit, count};
 use crate::result::Causes;
@@ -26,8 +26,10 @@ pub(super) fn of(sweep: &Sweep) -> Vec<Chart> {
 /// A row for each cell that there is room for, grouped by line, and a remark if some are left out.
 pub(super) fn rows(sweep: &Sweep, bars: impl Fn(&Spot) -> Vec<Bar>) -> (Vec<Row>, String) {
     let main = sweep.main();
-    let all = main.map_or_else(|| vec![sweep.in_order()], |main| sweep.lines(main));
-    let lines = spread(&all, (MOST_ROWS / all[0].len().max(1)).clamp(3, 8));
+    let lines = match main {
+        Some(main) => sweep.some_lines(main, (MOST_ROWS / main.labels.len()).clamp(3, 8)),
+        None => vec![sweep.spots.iter().collect()],
+    };
     let spots = lines.iter().flat_map(|line| spread(line, MOST_ROWS / lines.len()));
     let rows = spots.map(|spot| Row {
         group: sweep.name(spot, main),
@@ -35,7 +37,7 @@ pub(super) fn rows(sweep: &Sweep, bars: impl Fn(&Spot) -> Vec<Bar>) -> (Vec<Row>
         bars: bars(spot),
     });
     let rows: Vec<Row> = rows.collect();
-    let remark = left_out(rows.len(), sweep.spots.len(), "settings");
+    let remark = left_out(rows.len(), sweep);
     (rows, remark)
 }
 
@@ -79,7 +81,7 @@ fn cost(sweep: &Sweep) -> Option<Chart> {
             return absent(spot);
         }
         let thousands_a_month = spot.rpm.value * 60.0 * 730.0 / 1000.0;
-        let per = if metric.title == PER_1K.title { thousands_a_month } else { 1.0 };
+        let per = if metric == PER_1K { thousands_a_month } else { 1.0 };
         let usd = spot.cell.usd_by_cause;
         let first = [
             (Key::new("output", Colour::PALE), usd.output),
@@ -113,25 +115,41 @@ fn cost(sweep: &Sweep) -> Option<Chart> {
 }
 
 /// Shown only where some key reaches the overflow rate.
-fn key_rates(sweep: &Sweep) -> Option<Chart> {
+fn key_rates<'a>(sweep: &'a Sweep<'a>) -> Option<Chart> {
     let hottest = |spot: &Spot| spot.cell.key_rates.first().map_or(0.0, |key| key.mean_rpm);
     let limit = sweep.served().find_map(|spot| spot.cell.setup.overflow_rpm)?;
     let overflows = |spot: &Spot| spot.cell.key_rates.iter().any(|key| key.peak_rpm > limit);
-    let mut all: Line = sweep.in_order();
-    all.retain(|spot| hottest(spot) > 0.0 && spot.cell.setup.overflow_rpm == Some(limit));
-    // Cells that differ only in retention, say, drive their keys alike.
-    let mut spots: Line = Vec::new();
-    for spot in spread(&all, 200) {
-        if !spots.iter().any(|other| (hottest(other) / hottest(spot)).ln().abs() < 0.03) {
-            spots.push(spot);
+    let lines = sweep.main().map_or_else(|| vec![sweep.spots.iter().collect()], |main| sweep.lines(main));
+    // Cells that differ only in retention, say, drive their keys alike. A few are shown whole, and
+    // of many, the line in which most overflow.
+    let unlike = |all: &[&'a Spot<'a>]| {
+        let mut spots: Line = Vec::new();
+        for spot in spread(all, 100) {
+            let keys = |spot: &Spot| spot.cell.key_rates.len();
+            let is_like = |other: &&Spot| {
+                keys(other) == keys(spot) && (hottest(other) / hottest(spot)).ln().abs() < 0.03
+            };
+            if hottest(spot) > 0.0
+                && spot.cell.setup.overflow_rpm == Some(limit)
+                && !spots.iter().any(is_like)
+            {
+                spots.push(spot);
+            }
         }
+        spots
+    };
+    let mut spots = unlike(&lines.concat());
+    if spots.len() > 4 {
+        let overflowing = |line: &&Line| line.iter().filter(|spot| overflows(spot)).count() as f64;
+        spots = unlike(highest(&lines, overflowing)?);
+        // Of the cells that stay under the line, the nearest to it says enough.
+        let calm = highest(spots.iter().filter(|spot| !overflows(spot)), |spot| hottest(spot)).copied();
+        spots.retain(|spot| overflows(spot) || calm.is_some_and(|calm| calm.at == spot.at));
+        spots = spread(&spots, 5);
     }
-    // Of the cells that stay under the line, the nearest to it says enough.
-    let calm = super::highest(spots.iter().filter(|spot| !overflows(spot)), |spot| hottest(spot)).copied();
     spots.iter().find(|spot| overflows(spot))?;
-    spots.retain(|spot| all.len() <= 4 || overflows(spot) || calm.is_some_and(|calm| calm.at == spot.at));
-    let spots = spread(&spots, 5);
 
+    let changes_rates = |axis: &SweepAxis| sweep.lines(axis).iter().any(|line| unlike(line).len() > 1);
     let rows = spots.iter().flat_map(|spot| {
         let keys = &spot.cell.key_rates;
         let shown = keys.len().min(20 / spots.len());
@@ -140,9 +158,9 @@ fn key_rates(sweep: &Sweep) -> Option<Chart> {
         } else {
             String::new()
         };
-        // Settings that the other cells do not share would only distract.
+        // A setting that has no bearing on the rates would only distract.
         let axes = sweep.axes.iter().filter(|axis| {
-            spots.len() == 1 || spots.iter().any(|other| axis.label(other) != axis.label(spot))
+            spots.iter().any(|other| axis.label(other) != axis.label(spot)) || changes_rates(axis)
         });
         let group: Vec<String> = axes
             .map(|axis| bare(&axis.phrase(spot)))
@@ -157,6 +175,9 @@ fn key_rates(sweep: &Sweep) -> Option<Chart> {
                 Key::new("mean", Colour::BLUE)
             };
             let mut bar = Bar::of(mean, exact(key.mean_rpm), Unit::Number);
+            if key.mean_rpm >= 1.0 {
+                bar.text = format!("{:.1}", key.mean_rpm);
+            }
             bar.dots.push((Key::new("busiest 60 seconds", Colour::INK), exact(key.peak_rpm.into())));
             Row { group: group.join(", "), label: key.label.clone(), bars: vec![bar] }
         })

@@ -25,15 +25,11 @@ fn hypothesis(sweep: &Sweep, on_calm_fleet: Option<&CalmCheck>) -> Option<String
         count(setup.slots.into(), "slot")
     );
     if let Some((_, calm)) = checked.filter(|_| spot.requests > 0) {
-        let is_better = spot.cell.saturated || calm.bounds().1 * 1.2 < P95.figure(spot).bounds().0;
-        let verdict = if is_better { "shows no such tail" } else { "does about the same" };
-        let clause =
-            format!("its TTFT p95 is {}, against {} here", Unit::Seconds.format(calm.value), P95.text(spot));
-        let clause = if spot.cell.saturated {
-            clause.replace("against overloaded here", "with no overload")
-        } else {
-            clause
-        };
+        let is_better = calm.bounds().1 * 1.2 < spot.ttft_s.p95.figure.bounds().0;
+        let verdict = if is_better { "shows no such tail" } else { "does not clearly do better" };
+        let here =
+            if spot.cell.saturated { String::new() } else { format!(", against {} here", P95.text(spot)) };
+        let clause = format!("its TTFT p95 is {}{here}", Unit::Seconds.format(calm.value));
         text += &format!(" A `calm` fleet {verdict}: {}.", sweep.with(spot, None, &clause));
     }
     Some(text)

@@ -23,7 +23,7 @@ pub(super) fn of(sweep: &Sweep) -> Vec<Chart> {
         Some(main) => vec![Some(side_by_side(sweep)), hit_vs_tail(sweep, main)],
         None => vec![Some(side_by_side(sweep))],
     };
-    // The scatter leads only where it is the lesson: the tail moves and bucket counts move it.
+    // The scatter leads only for bucket counts, where it is the lesson.
     if sweep.main().is_some_and(|main| main.is_curve() && !main.is("buckets")) {
         charts.swap(0, 1);
     }
@@ -32,9 +32,10 @@ pub(super) fn of(sweep: &Sweep) -> Vec<Chart> {
 }
 
 /// Says so where a chart has room for only some of what was run.
-pub(super) fn left_out(shown: usize, all: usize, plural: &str) -> String {
+pub(super) fn left_out(shown: usize, sweep: &Sweep) -> String {
+    let all = sweep.spots.len();
     if shown < all {
-        format!("Shows {shown} of {all} {plural}; results.csv has them all. ")
+        format!("Shows {shown} of {all} settings; results.json has them all. ")
     } else {
         String::new()
     }
@@ -52,10 +53,10 @@ fn intervals(sweep: &Sweep, marks: &str) -> String {
 }
 
 fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
-    let all = sweep.lines(main);
-    let lines = spread(&all, MOST_LINES);
+    let lines = sweep.some_lines(main, 3);
     let timed = sweep.spots.iter().filter(|spot| spot.is_timed()).count();
-    if timed < 3 || !(HIT.varies_in(sweep) || P95.varies_in(sweep)) {
+    // Of keys, a tail that stays put is an answer too.
+    if timed < 3 || !(P95.moves_in(sweep) || main.is("buckets") || main.is("key")) {
         return None;
     }
     let series = lines.iter().enumerate().map(|(index, line)| {
@@ -105,8 +106,7 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
             "Hit ratio against TTFT p95 on {}, with a point for each {labels}. Up and to the left is better.",
             sweep.fleet()
         ),
-        footnote: sweep
-            .footnote(&(left_out(lines.len(), all.len(), "lines") + &intervals(sweep, "Whiskers"))),
+        footnote: sweep.footnote(&(left_out(lines.concat().len(), sweep) + &intervals(sweep, "Whiskers"))),
         plot: Plot::Lines(Lines { x, marks: vec![], panels: vec![panel] }),
     })
 }
@@ -123,8 +123,7 @@ fn failure(main: &SweepAxis, line: &Line, spot: &Spot) -> Option<String> {
 
 /// Hit ratio above the latency percentiles, along a numeric axis.
 fn curves(sweep: &Sweep, main: &SweepAxis) -> Chart {
-    let all = sweep.lines(main);
-    let lines = spread(&all, MOST_LINES);
+    let lines = sweep.some_lines(main, MOST_LINES);
     let curve = |(index, line): (usize, &Line), metric: Metric, variant: &str, stroke: Stroke| Series {
         name: if stroke == Stroke::Solid { sweep.name(line[0], Some(main)) } else { String::new() },
         variant: variant.into(),
@@ -134,8 +133,7 @@ fn curves(sweep: &Sweep, main: &SweepAxis) -> Chart {
         points: line.iter().map(|spot| Point::new(main.number(spot), metric.figure(spot))).collect(),
     };
     let panel = |y: Axis, strokes: &[(Metric, &str, Stroke)]| {
-        let series =
-            strokes.iter().filter(|(metric, ..)| metric.shows_in(sweep) || metric.title == HIT.title);
+        let series = strokes.iter().filter(|(metric, ..)| metric.shows_in(sweep) || *metric == HIT);
         let series = series.flat_map(|&(metric, variant, stroke)| {
             lines.iter().enumerate().map(move |line| curve(line, metric, variant, stroke))
         });
@@ -169,15 +167,26 @@ fn curves(sweep: &Sweep, main: &SweepAxis) -> Chart {
     if let Some((numbers, _)) = &main.numbers {
         x.ticks = numbers.iter().copied().zip(main.labels.iter().cloned()).collect();
     }
-    let marks = bucket_marks(sweep, main);
+    let mut marks = bucket_marks(sweep, main);
+    let has_rule = !marks.is_empty();
+    if let [line] = &lines[..] {
+        marks.extend(
+            line.iter()
+                .find(|spot| spot.cell.saturated)
+                .map(|spot| Mark::new(main.number(spot), "overloaded")),
+        );
+    }
     Chart {
         name: "hit-and-latency".into(),
-        title: format!("Hit ratio and latency by {}, on {}", main.title().to_lowercase(), sweep.fleet()),
-        subtitle: match marks.len() {
-            0 => "Read the panels together: a hit ratio says little about the tail.".into(),
-            _ => "The rule of thumb is a bucket for every 15 requests a minute at least, and better one for every 10.".into(),
+        title: format!("Hit ratio and latency by {}, on {}", main.noun(), sweep.fleet()),
+        subtitle: match has_rule {
+            false => sweep.question.unwrap_or_default().into(),
+            true => {
+                "By the rule of thumb, a bucket should take 15 requests a minute at most, and 10 for comfort."
+                    .into()
+            }
         },
-        footnote: sweep.footnote(&(left_out(lines.len(), all.len(), "lines") + &intervals(sweep, "Bands"))),
+        footnote: sweep.footnote(&(left_out(lines.concat().len(), sweep) + &intervals(sweep, "Bands"))),
         plot: Plot::Lines(Lines { x, marks, panels }),
     }
 }
@@ -212,10 +221,10 @@ fn side_by_side(sweep: &Sweep) -> Chart {
             let beside = |name: &str, colour: Colour, other: Metric| {
                 other.of(spot).map(|at| (Key::new(name, colour), exact(at.value)))
             };
-            if metric.title == HIT.title {
+            if metric == HIT {
                 bar.dots.extend(beside("ceiling: a perfect cache", Colour::GREY, CEILING));
                 bar.dots.extend(beside("worst tenant", Colour::ORANGE, WORST_HIT));
-            } else if metric.title == P95.title {
+            } else if metric == P95 {
                 bar.dots.extend(beside("worst tenant", Colour::ORANGE, SLOWEST_P95));
                 if wide_runs {
                     bar.interval = Some((spot.ttft_s.p95.trial_low, spot.ttft_s.p95.trial_high));
@@ -231,12 +240,7 @@ fn side_by_side(sweep: &Sweep) -> Chart {
     Chart {
         name: "hit-and-latency".into(),
         title: format!("Hit ratio, latency tail and cost, on {}", sweep.fleet()),
-        subtitle: if wide_runs {
-            runs
-        } else {
-            "Read the columns together: a hit ratio says little about the tail."
-        }
-        .into(),
+        subtitle: if wide_runs { runs } else { sweep.question.unwrap_or_default() }.into(),
         footnote: sweep
             .footnote(&(remark + &intervals(sweep, if wide_runs { "Other whiskers" } else { "Whiskers" }))),
         plot: Plot::Bars(Bars { columns: axes.collect(), rows }),
@@ -244,9 +248,11 @@ fn side_by_side(sweep: &Sweep) -> Chart {
 }
 
 fn over_time(sweep: &Sweep) -> Option<Chart> {
-    let all: Vec<&Spot> =
-        sweep.in_order().into_iter().filter(|spot| !spot.cell.timeline.is_empty()).collect();
-    let spots = spread(&all, 4);
+    let mut spots: Line = sweep.spots.iter().collect();
+    if let Some(main) = sweep.main() {
+        spots = spread(&sweep.some_lines(main, (4 / main.labels.len()).max(1)).concat(), 4);
+    }
+    spots.retain(|spot| !spot.cell.timeline.is_empty());
     spots.first()?;
     let panel = |y: Axis, read: fn(&TimePoint) -> Option<f64>| {
         let series = spots.iter().enumerate().filter(|(_, spot)| y.unit != Unit::Seconds || spot.is_timed());
@@ -267,8 +273,15 @@ fn over_time(sweep: &Sweep) -> Option<Chart> {
         (shows || y.title == HIT.title).then_some(Panel { y, marks: vec![], series })
     };
     let in_use = panel(Axis::new("Capacity in use", Unit::Share, Spacing::FromZero), |step| step.utilisation);
+    let mut rate =
+        panel(Axis::new("Requests a minute", Unit::Number, Spacing::FromZero), |step| Some(step.rpm));
+    if let Some(Panel { series, .. }) = &mut rate
+        && series.iter().all(|line| line.points == series[0].points)
+    {
+        *series = vec![Series { name: String::new(), colour: Colour::GREY, ..series[0].clone() }];
+    }
     let panels = [
-        panel(Axis::new("Requests a minute", Unit::Number, Spacing::FromZero), |step| Some(step.rpm)),
+        rate,
         panel(Axis { spacing: Spacing::Fitted, ..HIT.axis() }, |step| step.hit_ratio),
         panel(P95.axis(), |step| step.ttft_p95_s),
         in_use.map(|panel| Panel { marks: vec![Mark::new(1.0, "full")], ..panel }),
@@ -282,7 +295,7 @@ fn over_time(sweep: &Sweep) -> Option<Chart> {
             "Each point pools every trial's requests in a step of {}.",
             Unit::Duration.format(step.end_s - step.start_s)
         ),
-        footnote: sweep.footnote(&left_out(spots.len(), all.len(), "settings")),
+        footnote: sweep.footnote(&left_out(spots.len(), sweep)),
         plot: Plot::Lines(Lines {
             x: Axis::new("Time since the start", Unit::Duration, Spacing::Fitted),
             marks: vec![],
@@ -295,41 +308,36 @@ fn heat_map(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
     if sweep.axes.len() < 2 || sweep.spots.len() < 6 {
         return None;
     }
-    let all = sweep.lines(main);
-    let lines: Vec<Line> =
-        spread(&all, MOST_HEAT_CELLS.0).iter().map(|line| spread(line, MOST_HEAT_CELLS.1)).collect();
+    let lines: Vec<Line> = sweep
+        .some_lines(main, MOST_HEAT_CELLS.0)
+        .iter()
+        .map(|line| spread(line, MOST_HEAT_CELLS.1))
+        .collect();
     if lines.iter().any(|line| line.len() != lines[0].len()) {
         return None;
     }
     let cost = Metric::cost(sweep);
-    let third = if THROTTLED.varies_in(sweep) { (THROTTLED, Colour::PINK) } else { (cost, Colour::GREEN) };
-    let figures = [(HIT, Colour::BLUE), (P95, Colour::RED)]
-        .into_iter()
-        .chain(third.0.varies_in(sweep).then_some(third));
+    let figures = [(HIT, Colour::BLUE), (P95, Colour::RED), (THROTTLED, Colour::PINK), (cost, Colour::GREEN)];
+    let figures = figures.into_iter().filter(|(metric, _)| *metric == HIT || metric.moves_in(sweep)).take(3);
     let grids = figures.map(|(metric, colour)| {
         let value =
             |spot: &&Spot| metric.of(spot).map(|figure| figure.value).ok_or(spot.absence().to_owned());
-        let spacing = if metric.title == HIT.title { Spacing::Fitted } else { metric.axis().spacing };
+        let spacing = if metric == HIT { Spacing::Fitted } else { metric.axis().spacing };
         let values = lines.iter().map(|line| line.iter().map(value).collect()).collect();
         Grid { axis: Axis { spacing, ..metric.axis() }, colour, values }
     });
     let others: Vec<String> =
-        sweep.axes.iter().filter(|axis| axis.index != main.index).map(SweepAxis::title).collect();
+        sweep.axes.iter().filter(|axis| axis.index != main.index).map(SweepAxis::noun).collect();
     let shown = lines.iter().map(Vec::len).sum();
     Some(Chart {
         name: "heat-map".into(),
-        title: format!(
-            "{} against {}, on {}",
-            main.title(),
-            others.join(" and ").to_lowercase(),
-            sweep.fleet()
-        ),
-        subtitle: "Darker is higher.".into(),
-        footnote: sweep.footnote(&left_out(shown, sweep.spots.len(), "settings")),
+        title: format!("{} against {}, on {}", main.title(), others.join(" and "), sweep.fleet()),
+        subtitle: format!("{} Darker is higher.", sweep.question.unwrap_or_default()),
+        footnote: sweep.footnote(&left_out(shown, sweep)),
         plot: Plot::Heat(Heat {
             x_title: main.title(),
             columns: lines[0].iter().map(|spot| main.label(spot).to_owned()).collect(),
-            rows: lines.iter().map(|line| bare(&sweep.name(line[0], Some(main)))).collect(),
+            rows: lines.iter().map(|line| sweep.name(line[0], Some(main))).collect(),
             grids: grids.collect(),
         }),
     })

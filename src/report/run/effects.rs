@@ -12,24 +12,37 @@ pub(super) fn of(sweep: &Sweep) -> Vec<String> {
     let Some(main) = sweep.main() else {
         return sweep.served().take(1).map(|spot| alone(sweep, spot)).collect();
     };
-    let mut sentences = Vec::new();
-    let mut rival_named = false;
-    for axis in [main].into_iter().chain(sweep.axes.iter().filter(|axis| axis.index != main.index)).take(3) {
-        let tail = lessons::jump(sweep, axis).or_else(|| lessons::split(sweep, axis));
+    let mut axes: Vec<(f64, &SweepAxis)> = sweep
+        .axes
+        .iter()
+        .filter(|axis| !sweep.is_context(axis))
+        .map(|axis| {
+            let most = sweep.lines(axis).iter().map(|line| effect(sweep, line)).fold(0.0, f64::max);
+            (if axis.index == main.index { most * 1.25 } else { most }, axis)
+        })
+        .collect();
+    axes.sort_by(|a, b| b.0.total_cmp(&a.0));
+
+    let (mut sentences, mut told) = (Vec::new(), Vec::new());
+    let (mut tail_is_told, mut cold_is_told) = (false, false);
+    for (_, axis) in axes.into_iter().take(3) {
+        // Of three names or more, a lesson about two would leave the rest unsaid.
+        let suits_a_lesson = !tail_is_told && (axis.numbers.is_some() || axis.labels.len() == 2);
+        let tail = suits_a_lesson
+            .then(|| lessons::jump(sweep, axis).or_else(|| lessons::split(sweep, axis)))
+            .flatten();
         let cold = lessons::cold(sweep, axis);
         let moot = lessons::idle_retention(sweep, axis);
         let is_told = match moot {
-            Some(_) => rival_named || sweep.lines(axis).iter().all(|line| effect(sweep, line) < 0.03),
-            None => (tail.is_some() || cold.is_some()) && (axis.numbers.is_some() || axis.labels.len() == 2),
+            Some(_) => cold_is_told || sweep.lines(axis).iter().all(|line| effect(sweep, line) < 0.03),
+            None => tail.is_some() || cold.is_some(),
         };
-        rival_named |= cold.is_some();
-        let tail_is_new =
-            |text: &String| !sentences.iter().any(|told: &String| told.get(..20) == text.get(..20));
-        let tail = tail.filter(tail_is_new);
-        sentences.extend([tail, cold, moot].into_iter().flatten());
+        (tail_is_told, cold_is_told) = (tail_is_told || tail.is_some(), cold_is_told || cold.is_some());
+        sentences.extend([tail, cold].into_iter().flatten());
         if !is_told {
-            sentences.extend(comparisons(sweep, axis));
+            sentences.extend(comparisons(sweep, axis, &mut told));
         }
+        sentences.extend(moot);
     }
     sentences
 }
@@ -69,8 +82,9 @@ fn effect(sweep: &Sweep, line: &Line) -> f64 {
     widest(&metrics(sweep), line).map_or(0.0, |widest| widest.0)
 }
 
-/// Told along the line where the axis does most.
-fn comparisons(sweep: &Sweep, axis: &SweepAxis) -> Vec<String> {
+/// Told along the line where the axis does most, unless a pair of cells with the same figures is
+/// already `told`.
+fn comparisons<'a>(sweep: &'a Sweep<'a>, axis: &SweepAxis, told: &mut Vec<[&'a Spot<'a>; 2]>) -> Vec<String> {
     let metrics = metrics(sweep);
     let mut lines = sweep.lines(axis);
     lines.iter_mut().for_each(|line| line.retain(|spot| spot.requests > 0));
@@ -88,6 +102,11 @@ fn comparisons(sweep: &Sweep, axis: &SweepAxis) -> Vec<String> {
         };
         return vec![format!("Changing `{}` makes no clear difference to {figures}.", axis.name)];
     }
+    let alike = |a: &Spot, b: &Spot| metrics.iter().all(|metric| !metric.differs(a, b));
+    if told.iter().any(|[a, b]| alike(a, from) && alike(b, to) || alike(a, to) && alike(b, from)) {
+        return vec![];
+    }
+    told.push([from, to]);
     let compare = |from: &Spot, to: &Spot| {
         let clause = format!(
             "going from {} to {} {}",
@@ -101,7 +120,18 @@ fn comparisons(sweep: &Sweep, axis: &SweepAxis) -> Vec<String> {
         None if line.len() <= MOST_COMPARED => line[1..].iter().map(|to| compare(line[0], to)).collect(),
         _ => vec![compare(from, to) + &cliff(axis, line, from, to).unwrap_or_default()],
     };
-    if let Some((idle, _)) = scored.iter().find(|(_, (gap, _))| *gap == 0.0)
+    let reversed = scored.iter().find_map(|(other, _)| {
+        let [a, b] =
+            [from, to].map(|end| other.iter().find(|spot| spot.at[axis.index] == end.at[axis.index]));
+        let rise = |metric: &Metric, a: &Spot, b: &Spot| {
+            metric.gap(a, b) * (metric.figure(b).value - metric.figure(a).value).signum()
+        };
+        let (a, b) = (a?, b?);
+        [HIT, P95].iter().any(|metric| rise(metric, a, b) * rise(metric, from, to) < -0.002).then_some((a, b))
+    });
+    if let Some((a, b)) = reversed {
+        sentences.push(format!("The opposite can hold. {}", compare(a, b)));
+    } else if let Some((idle, _)) = scored.iter().find(|(_, (gap, _))| *gap == 0.0)
         && let Some(last) = sentences.last_mut()
     {
         *last += &format!(" With {} it makes no clear difference.", sweep.phrase(idle[0], Some(axis)));
@@ -111,17 +141,27 @@ fn comparisons(sweep: &Sweep, axis: &SweepAxis) -> Vec<String> {
 
 /// `raises the hit ratio from A to B and lowers TTFT p95 from C to D`.
 fn changes(metrics: &[Metric], from: &Spot, to: &Spot) -> String {
-    let changed = metrics.iter().filter(|metric| metric.differs(from, to)).map(|metric| {
-        let verb = if metric.figure(to).value > metric.figure(from).value { "raises" } else { "lowers" };
-        format!("{verb} {} from {} to {}", metric.noun, metric.text(from), metric.text(to))
-    });
-    let mut changed: Vec<String> = changed.collect();
+    let moved = |verb: &str, rises: bool| {
+        let moves = |metric: &&Metric| {
+            metric.differs(from, to) && rises == (metric.figure(to).value > metric.figure(from).value)
+        };
+        let each =
+            |metric: &Metric| format!("{} from {} to {}", metric.noun, metric.text(from), metric.text(to));
+        let moved: Vec<String> = metrics.iter().filter(moves).map(each).collect();
+        (!moved.is_empty()).then(|| format!("{verb} {}", list(&moved)))
+    };
+    let mut changed = [moved("raises", true), moved("lowers", false)];
+    // The hit ratio comes first.
+    if HIT.differs(from, to) && to.hit_ratio.value < from.hit_ratio.value {
+        changed.reverse();
+    }
+    let mut changed: Vec<String> = changed.into_iter().flatten().collect();
     match (from.cell.saturated, to.cell.saturated) {
         (false, true) => changed.push("overloads the fleet".into()),
         (true, false) => changed.push("ends the overload".into()),
         _ => {}
     }
-    if changed.is_empty() { "makes no clear difference".into() } else { list(&changed) }
+    if changed.is_empty() { "makes no clear difference".into() } else { changed.join(", and ") }
 }
 
 /// Where one step along a numeric axis holds most of the change in the hit ratio.

@@ -74,9 +74,10 @@ fn one_run(sweep: &Sweep) -> Option<String> {
 
 fn worst_moment(sweep: &Sweep) -> Option<String> {
     let moments = sweep.served().map(|spot| {
-        // A step has no interval, so only one of many requests is believed.
+        // A step has no interval, so only one of many requests is believed. Every trial starts cold.
         let is_sure = |step: &&TimePoint| {
             step.rpm * (step.end_s - step.start_s) / 60.0 * f64::from(spot.cell.trials) >= 200.0
+                && step.start_s >= 300.0
         };
         let peak = |read: fn(&TimePoint) -> Option<f64>| {
             let values = spot
@@ -155,11 +156,13 @@ fn ptus(sweep: &Sweep) -> Option<String> {
     let (buy, paid) = (spot.cell.ptu_to_buy?, spot.cell.setup.ptu?);
     let [mean, peak, cold, paid] =
         [buy.mean, buy.peak, buy.cold_cache, paid].map(|ptu| Unit::Number.format(ptu as f64));
-    let clause = format!(
-        "it takes {mean} PTUs for the mean load, {peak} for the peak and {cold} for the peak on a cold cache; \
-         {paid} are paid for."
-    );
-    Some(sweep.with(spot, None, &clause))
+    let sizes =
+        format!("{mean} PTUs for the mean load, {peak} for the peak and {cold} for the peak on a cold cache");
+    Some(match sweep.spots.len() {
+        1 => format!("It takes {sizes}; {paid} are paid for."),
+        _ if PEAK_PTU.varies_in(sweep) => sweep.with(spot, None, &format!("it takes {sizes}.")),
+        _ => format!("This traffic takes about {sizes}."),
+    })
 }
 
 fn cause(sweep: &Sweep) -> Option<String> {
@@ -177,35 +180,45 @@ fn cost(sweep: &Sweep) -> Option<String> {
     // A setting that drops requests, or cannot keep up, is no bargain.
     let sound = || sweep.served().filter(|spot| !spot.cell.saturated && spot.failed_share.value < 0.01);
     let [cheapest, dearest] = metric.extremes(sound())?;
-    let per = if metric.title == PER_1K.title { "for 1,000 requests" } else { "a month" };
-    let bill = |spot: &Spot| {
-        let ratio = spot.cell.usd_per_month.value / spot.cell.usd_per_month_no_cache.value;
-        let against = match (ratio - 1.0) * 100.0 {
-            change if change <= -0.5 => format!(", {:.0}% less than with no cache", -change),
-            change if change >= 0.5 && change.is_finite() => {
-                format!(", {change:.0}% more than with no cache")
-            }
-            change if change.is_finite() => ", the same as with no cache".into(),
-            _ => String::new(),
-        };
-        format!("{} {per}{against}", metric.text(spot))
+    let per = if metric == PER_1K { "for 1,000 requests" } else { "a month" };
+    let saving = |spot: &Spot| 1.0 - spot.cell.usd_per_month.value / spot.cell.usd_per_month_no_cache.value;
+    let against = |spot: &Spot| match saving(spot) * 100.0 {
+        saved if !saved.is_finite() => String::new(),
+        saved if saved >= 0.5 => format!(", {saved:.0}% less than with no cache"),
+        saved if saved <= -0.5 => format!(", {:.0}% more than with no cache", -saved),
+        _ => ", the same as with no cache".into(),
     };
-    if !metric.differs(cheapest, dearest) {
-        return Some(match sound().count() {
-            1 => sweep.with(cheapest, None, &format!("the bill is {}.", bill(cheapest))),
-            _ => format!("The bill hardly moves: it is about {}.", bill(cheapest)),
-        });
+    let bill = |spot: &Spot| format!("{} {per}{}", metric.text(spot), against(spot));
+    if sound().count() == 1 {
+        return Some(sweep.with(cheapest, None, &format!("the bill is {}.", bill(cheapest))));
     }
-    let least = match sound().filter(|spot| !metric.differs(spot, cheapest)).count() {
-        1 => format!("Cheapest is {}:", sweep.phrase(cheapest, None)),
-        ties => format!("The {ties} cheapest settings are level at about"),
+    if !metric.differs(cheapest, dearest) {
+        return Some(format!("The bill does not clearly move: it is about {}.", bill(cheapest)));
+    }
+    if !sweep.is_like_for_like {
+        let [most, least] = [1.0, -1.0].map(|sign| highest(sound(), |spot| sign * saving(spot)));
+        let [most, least] =
+            [most?, least?].map(|spot| format!("with {} ({})", sweep.phrase(spot, None), bill(spot)));
+        return Some(format!("The cache does most for the bill {most}, and least {least}."));
+    }
+    let end = |word: &str, spot: &Spot| {
+        let level: Vec<&Spot> = sound().filter(|other| !metric.differs(other, spot)).collect();
+        match metric.extremes(level.iter().copied()).filter(|_| level.len() > 1) {
+            None => format!("the {word} is {}, at {}.", sweep.phrase(spot, None), bill(spot)),
+            Some(ends) => {
+                let [low, high] = ends.map(|spot| metric.figure(spot).value);
+                let bills = metric.unit.range(low, high);
+                format!(
+                    "the {} {word} are level, at {bills} {per}{}.",
+                    level.len(),
+                    against(spot).replacen(", ", ", about ", 1)
+                )
+            }
+        }
     };
-    Some(format!(
-        "{least} {}. Dearest is {}: {}.",
-        bill(cheapest),
-        sweep.phrase(dearest, None),
-        bill(dearest)
-    ))
+    let scope =
+        if sound().count() < sweep.served().count() { "Of the settings that serve their load, " } else { "" };
+    Some(format!("{scope}{} {}", end("cheapest", cheapest), capitalised(&end("dearest", dearest))))
 }
 
 fn rule_of_thumb(sweep: &Sweep) -> Option<String> {
@@ -214,11 +227,15 @@ fn rule_of_thumb(sweep: &Sweep) -> Option<String> {
     let rule = highest(rules(), |rule| rule.prefix_rpm)?;
     let varies = rules().any(|other| other.recommended_buckets != rule.recommended_buckets);
     let mut text = format!(
-        "Rule of thumb for a shared prefix at {}{} RPM: {} at least, {} recommended.",
+        "Rule of thumb for a shared prefix at {}{} RPM: {}{}.",
         if varies { "up to " } else { "" },
         Unit::Number.format(rule.prefix_rpm),
         count(rule.minimum_buckets.into(), "bucket"),
-        rule.recommended_buckets,
+        if rule.recommended_buckets > rule.minimum_buckets {
+            format!(" at least, {} recommended", rule.recommended_buckets)
+        } else {
+            String::new()
+        },
     );
     // Where the sweep tries the recommended count, say whether it was enough.
     if let Some(main) = sweep.main().filter(|main| main.is("buckets") && main.is_curve() && !varies)

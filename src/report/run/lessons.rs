@@ -59,7 +59,10 @@ pub(super) fn split(sweep: &Sweep, axis: &SweepAxis) -> Option<String> {
         P95.text(fast),
         axis.phrase(fast),
     );
-    let cause = if is_queueing(fast, slow) && slow.overflow_share.value > fast.overflow_share.value + 0.01 {
+    let cause = if is_queueing(fast, slow)
+        && !axis.is("rpm")
+        && slow.overflow_share.value > fast.overflow_share.value + 0.01
+    {
         " A hot key's requests still hit, but they queue on the few machines that hold its prefix."
     } else if is_queueing(fast, slow) {
         " The difference is time spent in a machine's queue."

@@ -46,7 +46,7 @@ pub(super) const MONTHLY: Metric = metric("Cost a month", "the monthly bill", Un
     (spot.requests > 0 || spot.cell.usd_per_month.value > 0.0).then_some(spot.cell.usd_per_month)
 });
 pub(super) const PER_1K: Metric =
-    metric("Cost per 1,000", "the cost of 1,000 requests", Unit::Usd, 0.01, |spot| {
+    metric("Cost of 1,000 requests", "the cost of 1,000 requests", Unit::Usd, 0.01, |spot| {
         (spot.requests > 0).then_some(spot.usd_per_1k_requests)
     });
 pub(super) const THROTTLED: Metric =
@@ -63,6 +63,12 @@ pub(super) const SLOWEST_P95: Metric =
     metric("Slowest tenant's p95", "the slowest tenant's p95", Unit::Seconds, 0.1, |spot| {
         spot.cell.slowest_tenant.as_ref().filter(|_| spot.is_timed()).map(|tenant| tenant.ttft_p95_s)
     });
+
+impl PartialEq for Metric {
+    fn eq(&self, other: &Self) -> bool {
+        self.title == other.title
+    }
+}
 
 impl Metric {
     /// A month's bill compares cells fairly only where they carry the same traffic.
@@ -96,13 +102,15 @@ impl Metric {
     /// How far apart two cells are, in points of a share or as the logarithm of a ratio. Zero where
     /// their intervals overlap or the difference is too small to matter.
     pub(super) fn gap(&self, a: &Spot, b: &Spot) -> f64 {
+        // Cells share their random traffic, whose volume blurs a month's bill but not a request's.
+        let is_clear_by_request = *self == MONTHLY && PER_1K.differs(a, b);
         let (Some(a), Some(b)) = (self.of(a), self.of(b)) else { return 0.0 };
         let gap = match self.unit {
             Unit::Share => (a.value - b.value).abs(),
             _ => (a.value.max(1e-9) / b.value.max(1e-9)).ln().abs(),
         };
         let overlap = a.bounds().0 <= b.bounds().1 && b.bounds().0 <= a.bounds().1;
-        if overlap || gap < self.least { 0.0 } else { gap }
+        if overlap && !is_clear_by_request || gap < self.least { 0.0 } else { gap }
     }
 
     pub(super) fn differs(&self, a: &Spot, b: &Spot) -> bool {
@@ -121,6 +129,11 @@ impl Metric {
 
     pub(super) fn varies_in(&self, sweep: &Sweep) -> bool {
         self.extremes(&sweep.spots).is_some_and(|[least, most]| self.differs(least, most))
+    }
+
+    /// Whether it varies by enough to see on a chart.
+    pub(super) fn moves_in(&self, sweep: &Sweep) -> bool {
+        self.extremes(&sweep.spots).is_some_and(|[least, most]| self.gap(least, most) >= 3.0 * self.least)
     }
 
     pub(super) fn axis(&self) -> Axis {

@@ -17,7 +17,7 @@ use crate::result::RunResult;
 impl Report {
     /// What a run shows, with `results.json` and `results.csv` as its files.
     pub fn of_run(result: &RunResult) -> Self {
-        let sweep = Sweep::new(&result.cells);
+        let sweep = Sweep::new(result);
         let json = serde_json::to_string_pretty(result).expect("a result has only text as keys");
         let mut sentences = effects::of(&sweep);
         sentences.extend(findings::of(&sweep));

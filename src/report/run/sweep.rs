@@ -5,9 +5,9 @@ use std::ops::Deref;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::{capitalised, distinct, highest};
+use super::{capitalised, distinct, highest, spread};
 use crate::report::format::{self, Unit, count, list};
-use crate::result::{Cell, Figures};
+use crate::result::{Cell, Figures, RunResult};
 
 /// A setting that takes more than one value.
 pub(super) struct SweepAxis {
@@ -31,11 +31,16 @@ pub(super) type Line<'a> = Vec<&'a Spot<'a>>;
 pub(super) struct Sweep<'a> {
     pub axes: Vec<SweepAxis>,
     pub spots: Vec<Spot<'a>>,
+    pub question: Option<&'a str>,
+    /// The cells send requests of about one size, so they are choices and not different workloads.
+    pub is_like_for_like: bool,
 }
 
 impl SweepAxis {
     fn new(index: usize, path: &str, values: &[&Value]) -> Self {
-        let name = format::one_line(path.strip_prefix("workload.").unwrap_or(path));
+        let short =
+            ["workload.", "deployment.", "gateway."].iter().find_map(|table| path.strip_prefix(table));
+        let name = format::one_line(short.filter(|field| *field != "type").unwrap_or(path));
         let name = name.strip_suffix(".profile").unwrap_or(&name).to_owned();
         let labels = values.iter().map(|value| format::value(value)).collect();
         let mut axis = Self { index, name, labels, numbers: None };
@@ -61,14 +66,22 @@ impl SweepAxis {
         self.numbers.is_some() && self.labels.len() >= 3
     }
 
-    pub(super) fn title(&self) -> String {
+    /// What it varies, in words.
+    pub(super) fn noun(&self) -> String {
         match self.name.as_str() {
-            "buckets" => "Cache-key buckets".into(),
-            "rpm" => "Requests a minute".into(),
-            "deployment.ptu" => "PTUs".into(),
-            "deployment.tpm" => "Quota, tokens a minute".into(),
-            name => capitalised(&name.replace(['_', '.'], " ")),
+            "buckets" => "cache-key buckets".into(),
+            "rpm" => "requests a minute".into(),
+            "ptu" => "PTUs".into(),
+            "tpm" => "quota in tokens a minute".into(),
+            "fan_out" => "fan-out".into(),
+            "volatile.at" => "token offset of the volatile text".into(),
+            name if name.contains('.') => format!("`{name}`"),
+            name => name.replace('_', " "),
         }
+    }
+
+    pub(super) fn title(&self) -> String {
+        bare(&capitalised(&self.noun()))
     }
 
     pub(super) fn label(&self, spot: &Spot) -> &str {
@@ -85,23 +98,24 @@ impl SweepAxis {
         let label = self.label(spot).replace('`', "'");
         let is_number = label.starts_with(|c: char| c.is_ascii_digit());
         match self.name.as_str() {
-            "buckets" if is_number => count(self.number_or_label(spot), "bucket"),
+            "buckets" | "deployments" | "turns" | "tenants" | "prefixes" if is_number => {
+                let singular = self.name.trim_end_matches('s').replace("prefixe", "prefix");
+                format!("{label} {}", if label == "1" { &singular } else { &self.name })
+            }
+            "prefix_tokens" if is_number => format!("a {label}-token prefix"),
             "rpm" => format!("{label} RPM"),
-            "deployment.ptu" if is_number => format!("{label} PTUs"),
+            "ptu" if is_number => format!("{label} PTUs"),
             "fleet" => format!("the `{label}` fleet"),
             "case" => format!("“{label}”"),
             "retention" | "model" | "provider" => format!("`{label}`"),
             name => format!("`{name} = {label}`"),
         }
     }
-
-    fn number_or_label(&self, spot: &Spot) -> u64 {
-        self.label(spot).replace(',', "").parse().unwrap_or_default()
-    }
 }
 
 impl<'a> Sweep<'a> {
-    pub(super) fn new(cells: &'a [Cell]) -> Self {
+    pub(super) fn new(result: &'a RunResult) -> Self {
+        let cells = &result.cells;
         let mut spots: Vec<Spot> = cells.iter().map(|cell| Spot { cell, at: Vec::new() }).collect();
         let mut axes = Vec::new();
         for path in distinct(cells.iter().flat_map(|cell| cell.settings.keys().cloned())) {
@@ -119,7 +133,11 @@ impl<'a> Sweep<'a> {
                 spots.iter_mut().zip(at).for_each(|(spot, place)| spot.at.push(place));
             }
         }
-        Self { axes, spots }
+        let served = spots.iter().filter(|spot| spot.requests > 0);
+        let sizes = served.map(|spot| spot.tokens.input as f64 / spot.requests as f64);
+        let is_like_for_like =
+            sizes.clone().fold(0.0, f64::max) <= 1.25 * sizes.fold(f64::INFINITY, f64::min);
+        Self { axes, spots, question: result.question(), is_like_for_like }
     }
 
     /// The axis that charts run along: bucket counts, or else the longest curve, or the longest.
@@ -127,8 +145,28 @@ impl<'a> Sweep<'a> {
         highest(&self.axes, |axis| match axis.is_curve() {
             true if axis.is("buckets") => f64::INFINITY,
             true => 1e9 + axis.labels.len() as f64,
+            false if self.is_context(axis) => 0.0,
             false => axis.labels.len() as f64 + f64::from(axis.is("case")),
         })
+    }
+
+    /// Cases that are different workloads, within each of which another axis is the choice.
+    pub(super) fn is_context(&self, axis: &SweepAxis) -> bool {
+        axis.is("case") && self.axes.len() > 1 && !self.is_like_for_like
+    }
+
+    /// At most `most` lines. Where there are more, they differ in one axis only, the longest.
+    pub(super) fn some_lines(&self, along: &SweepAxis, most: usize) -> Vec<Line<'_>> {
+        let mut lines = self.lines(along);
+        let others = || self.axes.iter().filter(|axis| axis.index != along.index);
+        if lines.len() > most
+            && let Some(longest) = highest(others(), |axis| axis.labels.len() as f64)
+        {
+            lines.retain(|line| {
+                others().all(|axis| axis.index == longest.index || line[0].at[axis.index] == 0)
+            });
+        }
+        spread(&lines, most)
     }
 
     pub(super) fn lines(&self, along: &SweepAxis) -> Vec<Line<'_>> {
@@ -142,11 +180,6 @@ impl<'a> Sweep<'a> {
         }
         lines.iter_mut().for_each(|line| line.sort_by(|a, b| along.number(a).total_cmp(&along.number(b))));
         lines
-    }
-
-    /// Every spot, line by line along the main axis.
-    pub(super) fn in_order(&self) -> Line<'_> {
-        self.main().map_or_else(|| self.spots.iter().collect(), |main| self.lines(main).concat())
     }
 
     /// The spots in which a request was served.
@@ -207,7 +240,9 @@ impl<'a> Sweep<'a> {
     /// What was run, in a line.
     pub(super) fn setup(&self) -> String {
         let models = self.each("models", |cell| cell.setup.model.clone());
-        let providers = self.each("providers", |cell| cell.setup.provider.clone());
+        let providers = self.each("providers", |cell| {
+            cell.setup.provider.replace("azure", "Azure").replace("openai", "OpenAI")
+        });
         let retention = match self.axes.iter().any(|axis| axis.is("retention")) {
             true => String::new(),
             false => format!(", {}", self.each("policies", |cell| format!("`{}`", cell.setup.retention))),

@@ -9,7 +9,7 @@ use crate::report::{Column, Entry, Table};
 use crate::result::{Figure, Figures, Percentile, PtuToBuy};
 
 pub(super) fn of(sweep: &Sweep) -> Vec<Table> {
-    [Some(results(sweep)), capacity(sweep), workloads(sweep), Some(detail(sweep))]
+    [Some(results(sweep)), capacity(sweep), workloads(sweep), Some(detail(sweep)), unprovisioned(sweep)]
         .into_iter()
         .flatten()
         .collect()
@@ -22,10 +22,9 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    /// Starts with the settings; the main axis comes last, as it varies fastest.
-    fn new(title: &str, sweep: &Sweep, spots: Vec<&'a Spot<'a>>) -> Self {
-        let mut axes: Vec<_> = sweep.axes.iter().collect();
-        axes.sort_by_key(|axis| sweep.main().is_some_and(|main| main.index == axis.index));
+    /// Starts with the settings.
+    fn new(title: &str, sweep: &Sweep, spots: impl IntoIterator<Item = &'a Spot<'a>>) -> Self {
+        let (axes, spots): (_, Vec<&Spot>) = (&sweep.axes, spots.into_iter().collect());
         let columns = axes.iter().map(|axis| Column::text(&axis.name)).collect();
         let rows =
             spots.iter().map(|spot| axes.iter().map(|axis| axis.label(spot).into()).collect()).collect();
@@ -56,20 +55,19 @@ impl<'a> Builder<'a> {
     /// Adds a share, unless it is nothing in every row.
     fn share(&mut self, title: &str, share: impl Fn(&Spot) -> Figure) {
         if self.any(|spot| share(spot).value >= 0.0005) {
-            self.column(title, |spot| Some(Entry::figure(share(spot), Unit::Share)));
+            let is_known = |spot: &Spot| spot.requests > 0 || share(spot).value > 0.0;
+            self.column(title, |spot| is_known(spot).then(|| Entry::figure(share(spot), Unit::Share)));
         }
     }
 }
 
 fn results(sweep: &Sweep) -> Table {
-    let mut table = Builder::new("", sweep, sweep.in_order());
+    let mut table = Builder::new("", sweep, &sweep.spots);
     for (title, metric) in [("hit ratio", HIT), ("TTFT p50", P50), ("p95", P95), ("p99", P99)] {
         table.column(title, |spot| match metric.of(spot) {
             Some(figure) => Some(Entry::figure(figure, metric.unit)),
             // The reason is given once in a row.
-            None if metric.title == if spot.requests == 0 { HIT.title } else { P95.title } => {
-                Some(spot.absence().into())
-            }
+            None if metric == if spot.requests == 0 { HIT } else { P95 } => Some(spot.absence().into()),
             None => Some("-".into()),
         });
     }
@@ -79,7 +77,7 @@ fn results(sweep: &Sweep) -> Table {
     table.share("throttled", |spot| THROTTLED.figure(spot));
     table.metric("worst tenant hit", WORST_HIT);
     table.metric("slowest tenant p95", SLOWEST_P95);
-    if Metric::cost(sweep).title == PER_1K.title {
+    if Metric::cost(sweep) == PER_1K {
         table.metric("cost per 1,000", PER_1K);
     }
     table.metric("cost a month", MONTHLY);
@@ -94,7 +92,7 @@ fn results(sweep: &Sweep) -> Table {
 }
 
 fn capacity(sweep: &Sweep) -> Option<Table> {
-    let mut table = Builder::new("Capacity", sweep, sweep.in_order());
+    let mut table = Builder::new("Capacity", sweep, &sweep.spots);
     if !table.any(|spot| spot.cell.utilisation.is_some()) {
         return None;
     }
@@ -107,6 +105,19 @@ fn capacity(sweep: &Sweep) -> Option<Table> {
         no_cache(&mut table);
     }
     Some(table.table)
+}
+
+/// What the same traffic would need without a cache or on provisioned capacity.
+fn unprovisioned(sweep: &Sweep) -> Option<Table> {
+    let mut table = Builder::new("Cost and capacity", sweep, &sweep.spots);
+    if table.any(|spot| spot.cell.setup.ptu.is_some()) {
+        return None;
+    }
+    table.metric("cost per 1,000", PER_1K);
+    table.metric("cost a month", MONTHLY);
+    no_cache(&mut table);
+    ptus(&mut table);
+    Some(Table { page_only: true, ..table.table })
 }
 
 fn ptus(table: &mut Builder) {
@@ -125,13 +136,11 @@ fn no_cache(table: &mut Builder) {
 }
 
 fn workloads(sweep: &Sweep) -> Option<Table> {
-    let rows = sweep
-        .in_order()
-        .into_iter()
-        .flat_map(|spot| spot.cell.workloads.iter().map(move |workload| (spot, workload)));
+    let rows =
+        sweep.spots.iter().flat_map(|spot| spot.cell.workloads.iter().map(move |workload| (spot, workload)));
     let rows: Vec<_> = rows.collect();
     rows.first()?;
-    let mut table = Builder::new("By workload", sweep, rows.iter().map(|row| row.0).collect());
+    let mut table = Builder::new("By workload", sweep, rows.iter().map(|row| row.0));
     table.push(Column::text("workload"), rows.iter().map(|row| row.1.name.as_str().into()));
     let mut column = |title: &str, unit: Unit, figure: fn(&Figures) -> Figure| {
         let entries = rows.iter().map(|(spot, workload)| match workload.figures.requests {
@@ -154,24 +163,19 @@ fn workloads(sweep: &Sweep) -> Option<Table> {
 }
 
 fn detail(sweep: &Sweep) -> Table {
-    let mut table = Builder::new("More figures", sweep, sweep.in_order());
+    let mut table = Builder::new("More figures", sweep, &sweep.spots);
     let latency =
         |spot: &Spot, of: Percentile| spot.is_timed().then(|| Entry::figure(of.figure, Unit::Seconds));
     table.column("RPM", |spot| Some(Unit::Number.format(spot.rpm.value).into()));
     table.share("requests with a hit", |spot| spot.request_hit_ratio);
     table.metric("hit ceiling", CEILING);
-    table.column("queue wait p95", |spot| {
-        latency(spot, spot.wait_s.p95).filter(|_| spot.wait_s.p95.figure.value > 0.0)
-    });
+    table.column("queue wait p95", |spot| latency(spot, spot.wait_s.p95));
     table.column("whole answer p95", |spot| latency(spot, spot.total_s.p95));
     table.column("TTFT p95 of one run", |spot| {
         let Percentile { trial_low, trial_high, .. } = spot.ttft_s.p95;
         (spot.is_timed() && spot.cell.trials > 1).then(|| Unit::Seconds.range(trial_low, trial_high).into())
     });
-    if !table.any(|spot| spot.cell.setup.ptu.is_some()) {
-        no_cache(&mut table);
-        ptus(&mut table);
-    }
+
     let note = "Small print is the 95% interval. The ceiling is the hit ratio of one instant machine that ignores \
                 keys and forgets nothing. Nine single runs in ten fall in the range of one run.";
     Table { note: note.into(), page_only: true, ..table.table }

@@ -64,6 +64,7 @@ fn a_difference_within_the_intervals_is_not_claimed() {
             cell.figures.hit_ratio = about(hit_ratio, noise);
             cell.figures.ttft_s.p95.figure = about(p95, noise);
             cell.usd_per_month = about(cell.usd_per_month.value, noise);
+            cell.figures.usd_per_1k_requests = about(cell.figures.usd_per_1k_requests.value, noise);
             cell
         })
     };
@@ -71,13 +72,13 @@ fn a_difference_within_the_intervals_is_not_claimed() {
     assert_says(
         &sure,
         &[
-            "raises the hit ratio from 70.0% to 90.0%, lowers TTFT p95 from 6.00 s to 3.00 s",
-            "Cheapest is `key = bucket`",
+            "raises the hit ratio from 70.0% to 90.0%, and lowers TTFT p95 from 6.00 s to 3.00 s",
+            "cheapest is `key = bucket`",
         ],
     );
     let noisy = said_of(pair(0.4));
     assert_says(&noisy, &["no clear difference"]);
-    assert_silent(&noisy, &["raises", "lowers", "Cheapest"]);
+    assert_silent(&noisy, &["raises", "lowers", "cheapest"]);
 }
 
 #[test]
@@ -115,6 +116,30 @@ fn the_tail_jumps_only_across_five_percent_of_misses() {
         &["misses pass 5%", "misses from 3.0% to 7.0%", "TTFT p95 from 2.20 s to 4.40 s"],
     );
     assert_silent(&sweep([0.93, 0.89]), &["misses pass 5%"]);
+}
+
+#[test]
+fn opposite_answers_are_both_given() {
+    let cells = [
+        ("small head", "bucket", 0.5),
+        ("small head", "conversation", 0.9),
+        ("big head", "bucket", 0.95),
+        ("big head", "conversation", 0.6),
+    ];
+    let text = said_of(cells.map(|(case, key, hit_ratio)| {
+        let mut cell = cell(json!({ "case": case, "workload.key": key }), hit_ratio, 2.0);
+        cell.figures.requests /= if case == "big head" { 3 } else { 1 };
+        cell
+    }));
+    assert_says(
+        &text,
+        &[
+            "raises the hit ratio from 50.0% to 90.0%",
+            "The opposite can hold",
+            "lowers the hit ratio from 95.0% to 60.0%",
+        ],
+    );
+    assert_silent(&text, &["going from “", "cheapest"]);
 }
 
 #[test]

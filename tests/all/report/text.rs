@@ -35,10 +35,10 @@ fn numbers_read_well() {
 fn the_hit_ratio_stands_beside_the_percentiles() {
     let lines = squeezed(&Report::of_run(&bucket_sweep()).terminal());
     assert!(
-        lines.contains(&"retention buckets hit ratio TTFT p50 p95 p99 overflow cost a month".into()),
+        lines.contains(&"buckets retention hit ratio TTFT p50 p95 p99 overflow cost a month".into()),
         "{lines:#?}"
     );
-    assert!(lines.contains(&"in_memory 1 96.1% 9.90 s 18.0 s 25.2 s 50.0% $5,027".into()), "{lines:#?}");
+    assert!(lines.contains(&"1 in_memory 96.1% 9.90 s 18.0 s 25.2 s 50.0% $5,027".into()), "{lines:#?}");
 }
 
 #[test]
