@@ -13,7 +13,7 @@ use super::numbers::Locale;
 use super::prompts::TEXT_BLOCK;
 use super::record::{Fields, Record};
 use super::row::Row;
-use super::source::Chunk;
+use super::source::{Chunk, is_remark};
 use crate::{Error, Result};
 
 pub(super) struct Batch<'n> {
@@ -67,7 +67,7 @@ pub(super) fn parse<'n>(chunk: &Chunk<'n>, names: &'n Names, block_tokens: u32) 
             let json = pieces.next().unwrap_or_default();
             // Files that were joined end to end may each have a byte-order mark.
             match json.trim_start_matches('\u{feff}') {
-                "" => continue,
+                json if json.is_empty() || is_remark(json.as_bytes()) => continue,
                 json => row.object(json).ok_or_else(|| broken(json.as_bytes(), line))?,
             }
         }
@@ -126,7 +126,12 @@ fn whole_text(fields: &Fields, input_tokens: u32, text: &mut Vec<u8>) -> bool {
     for part in
         [Field::Tools, Field::Instructions, Field::Prompt].into_iter().filter_map(|field| fields.text(field))
     {
-        text.extend_from_slice(part.as_bytes());
+        // A pretty-printer's indentation is no part of the prompt.
+        if part.starts_with("[\n") || part.starts_with("[\r\n") {
+            part.lines().for_each(|line| text.extend_from_slice(line.trim_start().as_bytes()));
+        } else {
+            text.extend_from_slice(part.as_bytes());
+        }
     }
     // Real text has two to five bytes for each token; less means that it was cut or redacted.
     2 * text.len() >= 3 * input_tokens as usize

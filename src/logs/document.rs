@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::formats::{OUTER_LISTS, ROW_LISTS};
 use super::json::broken;
-use super::source::{CHUNK_BYTES, MAX_ROW_BYTES, Sink, fill, too_long};
+use super::source::{CHUNK_BYTES, MAX_ROW_BYTES, Sink, fill, is_remark, too_long};
 use crate::{Error, Result};
 
 /// Lists of lists go three deep in OTLP.
@@ -38,6 +38,7 @@ pub(super) fn split(text: impl Read, sink: &mut Sink) -> Result<()> {
             b'[' => document.list(false, 0)?,
             b'{' => document.object(0)?,
             b',' => document.at += 1,
+            _ if is_remark(&document.buffer[document.at..]) => document.skip_line(),
             _ => return Err(document.expected("an object or a list")),
         }
     }
@@ -128,6 +129,10 @@ impl<R: Read> Document<'_, '_, R> {
                 None => Err(self.expected("more, but the file ends")),
             };
         }
+    }
+
+    fn skip_line(&mut self) {
+        self.at += self.buffer[self.at..].iter().take_while(|byte| !b"\r\n".contains(byte)).count();
     }
 
     fn eat(&mut self, byte: u8) -> Result<bool> {

@@ -74,8 +74,9 @@ impl<'a> Json<'a> {
             json.0 = json.0[at..].trim_ascii_start();
             let text = json.value()?;
             let id = unquoted(text);
-            match whole_number(id.as_bytes()) {
-                Some((number, length)) if length == id.len() => ids.push(number),
+            let digits = id.strip_suffix(".0").unwrap_or(&id);
+            match whole_number(digits.as_bytes()) {
+                Some((number, length)) if length == digits.len() => ids.push(number),
                 _ if text.starts_with(['"', '-']) => ids.push(FxBuildHasher.hash_one(id)),
                 _ => return None,
             }

@@ -209,6 +209,12 @@ impl ModelLog {
         self.requests.last().map_or(Time::ZERO, |last| last.arrival)
     }
 
+    /// Whether its conversation ids join any requests. A gateway may make one up for each call.
+    pub fn has_conversations(&self) -> bool {
+        let ids = || self.requests.iter().map(|request| request.conversation).filter(|id| *id != 0);
+        ids().count() > ids().max().unwrap_or(0) as usize
+    }
+
     /// The retention policy that one of these requests names.
     pub fn retention(&self, request: &Request) -> Option<&str> {
         self.retentions.get((request.retention as usize).checked_sub(1)?).map(String::as_str)

@@ -188,8 +188,14 @@ impl<'r, 'n> Fields<'r, 'n> {
     #[inline]
     fn duration(&self, field: Field) -> Result<Option<f32>> {
         let Some(value) = self.get(field) else { return Ok(None) };
-        let Unit::Micros(micros) = value.meaning.unit else { return Ok(None) };
-        let number = numbers::decimal(value.text, self.locale, micros < 1e6)
+        let (text, micros) =
+            match (value.text.strip_suffix("ms"), value.text.strip_suffix('s'), value.meaning.unit) {
+                (Some(text), ..) => (text, 1e3),
+                (_, Some(text), _) => (text, 1e6),
+                (.., Unit::Micros(micros)) => (value.text, micros),
+                _ => return Ok(None),
+            };
+        let number = numbers::decimal(text.trim_end(), self.locale, micros < 1e6)
             .map_err(|problem| value.error(problem))?;
         match number * micros / 1e6 {
             seconds @ 0.0..=1e9 => Ok(Some(seconds as f32)),

@@ -57,7 +57,7 @@ pub(super) fn split<'n>(bytes: impl Read, names: &'n Names, sender: SyncSender<C
         if magic == [0x1f, 0x8b] { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
     let (head, text) = peek(crate::text::decoded(bytes), CHUNK_BYTES)?;
     let mut sink = Sink { chunk: Chunk::default(), sender };
-    let done = match head.trim_ascii_start() {
+    let done = match after_remarks(&head) {
         _ if head.contains(&0) => {
             Err(Error::new("it is not a text file").help("export it as CSV or JSON Lines"))
         }
@@ -68,6 +68,22 @@ pub(super) fn split<'n>(bytes: impl Read, names: &'n Names, sender: SyncSender<C
     };
     // Rows before a broken one go first, since one of them may be broken too.
     sink.flush().and(done)
+}
+
+/// Whether a line is a comment, or the fence around something copied from Markdown.
+#[inline]
+pub(super) fn is_remark(line: &[u8]) -> bool {
+    matches!(line, [b'#', ..] | [b'/', b'/', ..] | [b'`', b'`', b'`', ..])
+}
+
+fn after_remarks(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = text.trim_ascii_start();
+        match memchr::memchr2(b'\n', b'\r', text) {
+            Some(end) if is_remark(text) => text = &text[end..],
+            _ => return text,
+        }
+    }
 }
 
 /// The first bytes of a stream, and the whole stream.

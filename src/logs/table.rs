@@ -8,7 +8,7 @@ use csv::{ByteRecord, ReaderBuilder, Terminator};
 
 use super::names::{Name, Names, folded};
 use super::numbers::Locale;
-use super::source::{MAX_ROW_BYTES, Sink, too_long, unreadable};
+use super::source::{MAX_ROW_BYTES, Sink, is_remark, too_long, unreadable};
 use crate::{Error, Result};
 
 /// How many rows of titles and remarks may stand above the header, and the header.
@@ -74,7 +74,7 @@ pub(super) fn split<'n>(head: &[u8], text: impl Read, names: &'n Names, sink: &m
         let Some(last) = (0..row.len()).rfind(|&cell| !row[cell].trim_ascii().is_empty()) else { continue };
         // Files that were joined end to end repeat their header.
         let is_header = || row.iter().zip(&header).all(|(a, b)| a.trim_ascii().ends_with(b.trim_ascii()));
-        if index <= above || (last == 0 && row[0].starts_with(b"#")) || is_header() {
+        if index <= above || (last == 0 && is_remark(&row[0])) || is_header() {
             continue;
         }
         if last >= header.len() || row.len() < needed {

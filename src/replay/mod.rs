@@ -1,1 +1,114 @@
 //! What a log shows, and what other keys and retention would have done to it.
+//!
+//! ```
+//! use prefixsim::logs::{Log, ReadOptions};
+//! use prefixsim::replay::{ReplayOptions, replay};
+//!
+//! let text = "time_s,model,input_tokens,cached_tokens,output_tokens\n\
+//!             0,gpt-5.2,5000,0,50\n9,gpt-5.2,5000,4096,50\n";
+//! let log = Log::from_reader("example", text.as_bytes(), &ReadOptions::default())?;
+//! let busy = |scenario: &mut prefixsim::Scenario| scenario.set("fleet.profile", "busy");
+//! let result = replay(&log, &ReplayOptions::default(), busy, &Default::default())?;
+//! assert_eq!(result.observed.totals.tokens.cached, Some(4096));
+//! assert_eq!(result.cells[0].settings["case"], "as logged");
+//! # Ok::<(), prefixsim::Error>(())
+//! ```
+
+mod observed;
+mod ranking;
+mod result;
+mod settings;
+
+use std::path::Path;
+
+pub use result::{
+    Comparison, Cost, Gap, IdleGap, ModelReplay, Observed, Percentiles, ReplayResult, Step, TokenSums, Totals,
+};
+
+use crate::catalog::is_path;
+use crate::logs::{Log, ModelLog};
+use crate::result::FORMAT;
+use crate::sweep::{self, Progress};
+use crate::{Result, Scenario};
+use settings::Setting;
+
+/// What to replay.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ReplayOptions {
+    /// The model to simulate, by name or path. Of a log with several, only its requests are taken.
+    pub model: Option<String>,
+    /// Show what the log holds, and simulate nothing.
+    pub observed_only: bool,
+}
+
+/// Replays a log. `adjust` changes the scenario that stands for the logged setting, as `--set`
+/// does: its fleet, `retention`, `trials`, `workload.prefix_tokens`, `workload.copies` and so on.
+pub fn replay(
+    log: &Log,
+    options: &ReplayOptions,
+    adjust: impl Fn(&mut Scenario) -> Result<()>,
+    progress: &Progress,
+) -> Result<ReplayResult> {
+    let mut notes = log.notes.clone();
+    let chosen: Vec<&ModelLog> = match &options.model {
+        Some(model) => {
+            vec![log.model(if is_path(model) { model.trim_end_matches(".toml") } else { model })?]
+        }
+        None => log.models.iter().collect(),
+    };
+    if chosen.len() < log.models.len() {
+        let others =
+            log.models.iter().map(|model| model.requests.len()).sum::<usize>() - chosen[0].requests.len();
+        notes.push(format!("Requests to other models than {} are left out: {others}.", chosen[0].model));
+    }
+    let file = Path::new(&log.name).file_name().unwrap_or_default().to_string_lossy();
+    let stem = Path::new(file.trim_end_matches(".gz")).file_stem().unwrap_or_default();
+    let mut result = ReplayResult {
+        format: FORMAT,
+        name: stem.to_string_lossy().into_owned(),
+        formats: log.formats.iter().map(|format| format.to_string()).collect(),
+        observed: Observed {
+            totals: observed::totals(&chosen),
+            skipped: log.skipped.values().sum(),
+            skipped_by_reason: log.skipped.clone(),
+        },
+        models: Vec::new(),
+        cells: Vec::new(),
+        assumptions: Vec::new(),
+        notes,
+    };
+    for requests in &chosen {
+        let totals =
+            if chosen.len() == 1 { result.observed.totals.clone() } else { observed::totals(&[requests]) };
+        let setting = Setting::new(requests, options.model.as_deref(), chosen.len() == 1, &adjust)?;
+        let mut model = observed::describe(requests, totals, setting.as_ref().map(|setting| &setting.config));
+        let mut notes = Vec::new();
+        match setting {
+            None => model.not_simulated = Some(settings::unknown_model(requests)),
+            Some(setting) if options.observed_only => notes.extend(setting.model_note),
+            Some(setting) => match setting.trace(requests) {
+                Ok(trace) => {
+                    let copies = setting.copies();
+                    let study = setting.study(requests, trace)?;
+                    let run = sweep::run(&study, progress)?;
+                    model.comparison = Some(ranking::compare(&model, &run.cells, copies, result.cells.len()));
+                    result.cells.extend(run.cells.into_iter().zip(&study.cells).map(settings::spell_out));
+                    let new: Vec<_> =
+                        run.assumptions.into_iter().filter(|new| !result.assumptions.contains(new)).collect();
+                    result.assumptions.extend(new);
+                    notes = study.notes;
+                }
+                Err(error) => {
+                    notes.extend(setting.model_note);
+                    model.not_simulated =
+                        Some(format!("{}; {}", error.message, error.help.unwrap_or_default()));
+                }
+            },
+        }
+        notes.extend(model.not_simulated.iter().map(|why| format!("Nothing was simulated: {why}.")));
+        let whose = if chosen.len() > 1 { format!("{}: ", model.name()) } else { String::new() };
+        result.notes.extend(notes.iter().map(|note| format!("{whose}{note}")));
+        result.models.push(model);
+    }
+    Ok(result)
+}

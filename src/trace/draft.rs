@@ -149,9 +149,3 @@ impl Draft {
         trace
     }
 }
-
-/// Whether the log's conversation ids join any requests. A gateway may make one up for each call.
-pub(super) fn has_conversations(log: &ModelLog) -> bool {
-    let ids = || log.requests.iter().map(|request| request.conversation).filter(|id| *id != 0);
-    ids().count() > ids().max().unwrap_or(0) as usize
-}

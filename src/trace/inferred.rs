@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Node;
-use super::draft::{Draft, has_conversations};
+use super::draft::Draft;
 use crate::logs::{ModelLog, Request};
 use crate::{Error, Result};
 
@@ -71,7 +71,7 @@ pub(super) fn draft(log: &ModelLog, prefix_tokens: Option<u32>) -> Result<Draft>
 /// Each request's conversation, or 0, and what told them.
 fn groups(log: &ModelLog) -> (Vec<u32>, Option<&'static str>) {
     let by = |number: fn(&Request) -> u32| log.requests.iter().map(number).collect::<Vec<_>>();
-    if has_conversations(log) {
+    if log.has_conversations() {
         return (by(|request| request.conversation), Some("conversation ids"));
     }
     let keys = by(|request| request.key);

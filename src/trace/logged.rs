@@ -1,7 +1,7 @@
 //! The trace of a log that shows its prompts, as block ids or as text.
 
 use super::Node;
-use super::draft::{Draft, has_conversations};
+use super::draft::Draft;
 use crate::logs::ModelLog;
 
 /// A head is sent by at least this share of requests...
@@ -34,7 +34,7 @@ pub(super) fn draft(log: &ModelLog) -> Option<Draft> {
             log.requests.len() - shown
         ));
     }
-    let logged = has_conversations(log);
+    let logged = log.has_conversations();
     let count = join_conversations(&mut draft, logged);
     if !logged {
         draft.trace.notes.push(format!(
