@@ -111,3 +111,9 @@ pub(crate) fn assert_agrees(figure: Figure, exact: f64, precision: f64) {
     assert!(margin <= precision, "{figure:?} is too wide to test against {exact}");
     assert_near(figure.value, exact, 2.0 * margin + 1e-9);
 }
+
+/// Property tests that try the same cases on every run.
+pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
