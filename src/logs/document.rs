@@ -19,11 +19,14 @@ const MAX_DEPTH: u32 = 8;
 /// Whether JSON that starts like this has a row on each line.
 pub(super) fn is_lines(head: &[u8]) -> bool {
     let mut lines = head.split(|byte| *byte == b'\n');
-    match serde_json::from_slice::<BTreeMap<String, &RawValue>>(lines.next().unwrap_or_default()) {
+    let first = lines.next().unwrap_or_default().trim_ascii_end();
+    match serde_json::from_slice::<BTreeMap<String, &RawValue>>(first) {
         Ok(row) => {
             !row.iter().any(|(key, value)| is_list_key(key.as_bytes()) && value.get().starts_with('['))
         }
-        Err(_) => lines.next().is_some_and(|second| second.starts_with(b"{\"")) && !head.starts_with(b"{\n"),
+        Err(_) if matches!(first.last(), Some(b'{' | b'[' | b',')) => false,
+        // A broken first row.
+        Err(_) => lines.next().is_some_and(|second| second.starts_with(b"{\"")),
     }
 }
 

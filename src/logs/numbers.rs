@@ -16,7 +16,7 @@ pub(super) enum Locale {
 pub(super) type Problem = &'static str;
 
 const NOT_A_NUMBER: Problem = "is not a number";
-const AMBIGUOUS: Problem =
+pub(super) const AMBIGUOUS: Problem =
     "could have a decimal or a thousands separator; save the file without thousands separators";
 
 /// More than any model's context, and small enough that sums of a few fit in 32 bits.

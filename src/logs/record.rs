@@ -235,6 +235,7 @@ impl Value<'_, '_> {
                 timestamp::from_micros(number * micros).map(Reading::Certain)
             }
             (Ok(number), _) => timestamp::from_number(number).map(Reading::Certain),
+            (Err(numbers::AMBIGUOUS), _) => return Err(self.error(numbers::AMBIGUOUS)),
             (Err(_), _) => match (timestamp::parse(self.text), unit) {
                 (Some(Reading::ByOrder { day_first: time, .. }), Unit::DayFirst)
                 | (Some(Reading::ByOrder { month_first: time, .. }), Unit::MonthFirst) => {
