@@ -37,19 +37,19 @@ pub(super) struct Args {
 #[derive(clap::Args)]
 pub(super) struct LogArgs {
     /// JSON, JSON Lines or CSV, plain or gzipped; - for standard input
-    log: PathBuf,
+    pub log: PathBuf,
     /// The model to simulate; of a log with several, the one to take [default: the log's]
     #[arg(long, value_name = "MODEL")]
     pub model: Option<String>,
     /// Where a field is, if its name is not recognised: input_tokens=Tokens, or time_ms=ts
     #[arg(long, value_name = "FIELD=HEADER")]
-    column: Vec<String>,
+    pub column: Vec<String>,
     /// The length of the prefix that all requests share, where the log cannot tell
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub prefix_tokens: Option<u32>,
     /// The size of a block, where the log has block ids
     #[arg(long, value_name = "N", allow_negative_numbers = true, default_value_t = ReadOptions::default().block_tokens)]
-    block_tokens: u32,
+    pub block_tokens: u32,
 }
 
 impl LogArgs {

@@ -17,7 +17,7 @@
 mod observed;
 mod ranking;
 mod result;
-mod settings;
+pub(crate) mod settings;
 
 use std::path::Path;
 

@@ -22,17 +22,17 @@ const LOG: &str = "<log>";
 const COPIES: &str = "<copies>";
 
 /// A model's logged setting.
-pub(super) struct Setting {
-    scenario: Scenario,
+pub(crate) struct Setting {
+    pub(crate) scenario: Scenario,
     /// The scenario resolved, with no traffic yet.
     pub(super) config: Config,
-    pub(super) model_note: Option<String>,
-    retention_note: Option<String>,
+    pub(crate) model_note: Option<String>,
+    pub(crate) retention_note: Option<String>,
 }
 
 impl Setting {
     /// `None` if there is no model to simulate. A log that names none, and is `alone`, has a stand-in.
-    pub(super) fn new(
+    pub(crate) fn new(
         log: &ModelLog,
         given: Option<&str>,
         alone: bool,
@@ -117,7 +117,7 @@ impl Setting {
     }
 }
 
-pub(super) fn unknown_model(log: &ModelLog) -> String {
+pub(crate) fn unknown_model(log: &ModelLog) -> String {
     match &*log.model {
         "" => "these rows name no model".to_owned(),
         name => format!(

@@ -193,7 +193,7 @@ impl Load {
     }
 
     /// The mean gap, in minutes, between uses of its rarest shared text under one key.
-    fn rarest_gap(&self) -> f64 {
+    pub(crate) fn rarest_gap(&self) -> f64 {
         let workload = &self.workload;
         let mut share = self.prefix_share(workload.prefixes - 1);
         if workload.tenant_tokens > 0 || workload.key() == KeyStrategy::Tenant {
