@@ -132,7 +132,7 @@ pub(super) fn unquoted(json: &str) -> Cow<'_, str> {
 }
 
 /// What is wrong with a row that starts on `line` and could not be read.
-pub(super) fn broken(row: &[u8], line: u64) -> Error {
+pub(crate) fn broken(row: &[u8], line: u64) -> Error {
     let error = match serde_json::from_slice::<IgnoredAny>(row) {
         Ok(_) if row.starts_with(b"{") => {
             Error::new("the block ids must be a list of whole numbers or strings")

@@ -8,13 +8,13 @@ mod clock;
 mod collect;
 mod document;
 mod formats;
-mod json;
-mod names;
+pub(crate) mod json;
+pub(crate) mod names;
 mod numbers;
 pub(crate) mod prompts;
-mod record;
+pub(crate) mod record;
 mod row;
-mod source;
+pub(crate) mod source;
 mod table;
 pub(crate) mod timestamp;
 

@@ -59,14 +59,14 @@ pub(super) struct Name {
     awaited: AtomicBool,
 }
 
-pub(super) struct Names {
+pub(crate) struct Names {
     names: FxHashMap<Vec<u8>, Name>,
     /// The headers given by `--column`.
     chosen: Vec<String>,
 }
 
 impl Names {
-    pub(super) fn new(columns: &BTreeMap<String, String>) -> Result<Self> {
+    pub(crate) fn new(columns: &BTreeMap<String, String>) -> Result<Self> {
         let mut names = Self { names: FxHashMap::default(), chosen: columns.values().cloned().collect() };
         let chosen =
             columns.iter().map(|(field, header)| Ok((column(field)?, header))).collect::<Result<Vec<_>>>()?;

@@ -274,7 +274,7 @@ fn is_blank(text: &str) -> bool {
 }
 
 /// A model without its provider or date: `azure/GPT-5.2-2025-12-11` is `gpt-5.2`.
-pub(super) fn model_name(logged: &str) -> String {
+pub(crate) fn model_name(logged: &str) -> String {
     let name = logged.rsplit('/').next().unwrap_or(logged);
     let dated = name.split_at_checked(name.len().saturating_sub(11));
     let undated = dated

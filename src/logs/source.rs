@@ -17,12 +17,12 @@ pub(super) const MAX_ROW_BYTES: usize = 64 << 20;
 
 /// Whole rows, to be parsed on any thread.
 #[derive(Default)]
-pub(super) struct Chunk<'n> {
-    pub(super) text: Vec<u8>,
+pub(crate) struct Chunk<'n> {
+    pub(crate) text: Vec<u8>,
     /// Where each piece ends: a row of JSON, or a cell of one of `columns`.
-    pub(super) ends: Vec<usize>,
+    pub(crate) ends: Vec<usize>,
     /// The line on which each row starts.
-    pub(super) lines: Vec<u64>,
+    pub(crate) lines: Vec<u64>,
     pub(super) columns: Option<Arc<Columns<'n>>>,
 }
 
@@ -51,7 +51,7 @@ impl<'n> Sink<'n> {
 }
 
 /// Sends every row of a log.
-pub(super) fn split<'n>(bytes: impl Read, names: &'n Names, sender: SyncSender<Chunk<'n>>) -> Result<()> {
+pub(crate) fn split<'n>(bytes: impl Read, names: &'n Names, sender: SyncSender<Chunk<'n>>) -> Result<()> {
     let (magic, bytes) = peek(bytes, 2)?;
     let bytes: Box<dyn Read> =
         if magic == [0x1f, 0x8b] { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
@@ -72,7 +72,7 @@ pub(super) fn split<'n>(bytes: impl Read, names: &'n Names, sender: SyncSender<C
 
 /// Whether a line is a comment, or the fence around something copied from Markdown.
 #[inline]
-pub(super) fn is_remark(line: &[u8]) -> bool {
+pub(crate) fn is_remark(line: &[u8]) -> bool {
     matches!(line, [b'#', ..] | [b'/', b'/', ..] | [b'`', b'`', b'`', ..])
 }
 
