@@ -56,7 +56,11 @@ impl Error {
 pub(crate) fn suggestion<S: AsRef<str>>(typed: &str, choices: impl IntoIterator<Item = S>) -> String {
     let choices: Vec<String> = choices.into_iter().map(|choice| choice.as_ref().to_owned()).collect();
     let typed: String = typed.to_lowercase().chars().take(100).collect();
-    let likeness = |choice: &str| strsim::jaro_winkler(&typed, &choice.to_lowercase());
+    // Jaro-Winkler misses a swap of two letters in a short word.
+    let likeness = |choice: &str| {
+        let choice = choice.to_lowercase();
+        strsim::jaro_winkler(&typed, &choice) + f64::from(strsim::osa_distance(&typed, &choice) <= 1)
+    };
     match choices.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         Some(nearest) if likeness(nearest) > 0.8 => format!("did you mean `{nearest}`?"),
         _ => format!("the choices are {}", choices.join(", ")),

@@ -1,5 +1,6 @@
 //! `prefixsim run`.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -44,23 +45,28 @@ pub(super) fn run(Args { scenario, flags }: Args) -> Result<()> {
 
 /// No field holds a user's text, so none needs quoting.
 fn write_requests(config: &Config, file: &mut dyn Write) -> io::Result<()> {
-    // Without a last column for conversations, a replay could only guess which request follows which.
-    let has_turns = config.loads.iter().any(|load| load.workload.has_turns());
+    // Without these two columns, a replay could only guess the bill, and which request follows which.
+    let bills_writes = config.loads.iter().any(|load| load.policy.write_price.is_some());
+    let has_sequels = config.loads.iter().any(|load| load.workload.has_turns() || load.workload.fan_out > 1);
+    let more = |written: &dyn Display, conversation: &dyn Display| {
+        let column =
+            |wanted: bool, value: &dyn Display| if wanted { format!(",{value}") } else { String::new() };
+        column(bills_writes, written) + &column(has_sequels, conversation)
+    };
     let header = "arrival_s,key,machine,input_tokens,cached_tokens,output_tokens,wait_s,ttft_s,total_s";
-    let mut written = writeln!(file, "{header}{}", if has_turns { ",conversation" } else { "" });
+    let mut status = writeln!(file, "{header}{}", more(&"written_tokens", &"conversation"));
     simulate(config, 0, &mut |request: &Request, outcome: &Outcome| {
-        if written.is_ok() && config.records(request.workload, request.arrival) && !request.ping {
+        if status.is_ok() && config.records(request.workload, request.arrival) && !request.ping {
             let Request { key, input_tokens, output_tokens, .. } = request;
             let [arrival, wait, ttft, total] =
                 [request.arrival, outcome.wait, outcome.ttft, outcome.total].map(|time| time.secs());
             let (machine, cached) = (outcome.machine, outcome.reuse.cached);
-            let conversation =
-                if has_turns { format!(",c{:x}", request.conversation_id()) } else { String::new() };
-            written = writeln!(
+            let more = more(&outcome.reuse.written, &format_args!("c{:x}", request.conversation_id()));
+            status = writeln!(
                 file,
-                "{arrival},{key},{machine},{input_tokens},{cached},{output_tokens},{wait},{ttft},{total}{conversation}"
+                "{arrival},{key},{machine},{input_tokens},{cached},{output_tokens},{wait},{ttft},{total}{more}"
             );
         }
     });
-    written
+    status
 }

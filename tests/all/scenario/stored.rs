@@ -1,0 +1,30 @@
+//! Files that a release wrote or read keep working. `format-1/` is never edited; a new format gets a new folder.
+
+use prefixsim::{RunResult, Scenario};
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/all/scenario/format-1");
+
+#[test]
+fn a_format_1_result_opens_whole_and_its_scenario_gives_the_same_cells() {
+    let text = std::fs::read_to_string(format!("{FOLDER}/results.json")).unwrap();
+    let mut json: serde_json::Value = serde_json::from_str(&text).unwrap();
+    let stored: RunResult = serde_json::from_value(json.clone()).unwrap();
+    assert_eq!(serde_json::to_value(&stored).unwrap(), json);
+
+    json["scenario"]["folder"] = FOLDER.into();
+    let from_result = prefixsim::run(&Scenario::from_json(&json, "results.json").unwrap()).unwrap();
+    let from_files = prefixsim::run(&Scenario::open(&format!("{FOLDER}/scenario.toml")).unwrap()).unwrap();
+    assert_eq!(from_result.cells, from_files.cells);
+    let counts = |result: &RunResult| {
+        let figures = &result.cells[0].figures;
+        (result.cells[0].setup.clone(), figures.requests, figures.tokens, figures.uncached_tokens)
+    };
+    assert_eq!(counts(&from_files), counts(&stored));
+}
+
+#[test]
+fn a_result_of_a_later_format_is_refused() {
+    let error =
+        Scenario::from_json(&serde_json::json!({ "format": 99, "scenario": {} }), "r.json").unwrap_err();
+    assert!(error.to_string().contains("upgrade"));
+}
