@@ -14,7 +14,7 @@
 //! # Ok::<(), prefixsim::Error>(())
 //! ```
 
-mod observed;
+pub(crate) mod observed;
 mod ranking;
 mod result;
 pub(crate) mod settings;

@@ -96,7 +96,7 @@ pub(super) fn describe(log: &ModelLog, observed: Totals, config: Option<&Config>
     }
 }
 
-fn percentiles(seconds: impl Iterator<Item = f64>) -> Option<Percentiles> {
+pub(crate) fn percentiles(seconds: impl Iterator<Item = f64>) -> Option<Percentiles> {
     let mut seconds: Vec<f32> = seconds.map(|seconds| seconds as f32).collect();
     let count = seconds.len();
     let mut at = |percent: usize| {
@@ -108,7 +108,7 @@ fn percentiles(seconds: impl Iterator<Item = f64>) -> Option<Percentiles> {
     (count > 0).then(|| Percentiles { requests: count as u64, p50: at(50), p95: at(95), p99: at(99) })
 }
 
-fn timeline(log: &ModelLog) -> Vec<Step> {
+pub(crate) fn timeline(log: &ModelLog) -> Vec<Step> {
     let steps = (log.requests.len() / STEP_REQUESTS).clamp(1, MOST_STEPS) as i64;
     let length = Time(log.span().0 / steps + 1).max(Time::SECOND);
     let mut rest = &log.requests[..];

@@ -25,7 +25,7 @@ const COPIES: &str = "<copies>";
 pub(crate) struct Setting {
     pub(crate) scenario: Scenario,
     /// The scenario resolved, with no traffic yet.
-    pub(super) config: Config,
+    pub(crate) config: Config,
     pub(crate) model_note: Option<String>,
     pub(crate) retention_note: Option<String>,
 }
@@ -70,7 +70,7 @@ impl Setting {
     }
 
     /// Fails only where the log does not tell what its prompts share.
-    pub(super) fn trace(&self, log: &ModelLog) -> Result<Trace> {
+    pub(crate) fn trace(&self, log: &ModelLog) -> Result<Trace> {
         Trace::from_log(log, self.config.loads[0].workload.prefix_tokens, 1)
     }
 
