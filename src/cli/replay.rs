@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::options::{Output, Simulation, say_notes, with_progress};
+use super::options::{Output, Simulation, say, say_notes, with_progress};
 use crate::logs::{Log, ReadOptions};
 use crate::replay::{ReplayOptions, replay};
 use crate::report::Report;
@@ -27,6 +27,9 @@ pub(super) struct Args {
     /// Show what the log holds, and simulate nothing
     #[arg(long)]
     observed_only: bool,
+    /// Show the log's cache keys by their text, and not by number
+    #[arg(long)]
+    show_keys: bool,
     #[command(flatten)]
     simulation: Simulation,
     #[command(flatten)]
@@ -88,8 +91,16 @@ pub(super) fn run(args: Args) -> Result<()> {
         }
         args.simulation.apply(scenario)
     };
-    let options = ReplayOptions { model: args.log.model.clone(), observed_only: args.observed_only };
+    let options = ReplayOptions {
+        model: args.log.model.clone(),
+        observed_only: args.observed_only,
+        show_keys: args.show_keys,
+    };
     let result = with_progress(None, |progress| replay(&log, &options, adjust, progress))?;
     say_notes(&result.notes);
+    // The terminal text says this among its findings.
+    for why in result.models.iter().filter(|_| args.output.json).flat_map(|model| &model.not_simulated) {
+        say(format_args!("note: Nothing was simulated: {why}."));
+    }
     args.output.show(&format!("replay-{}", result.name), &result, || Report::of_replay(&result))
 }

@@ -22,6 +22,8 @@ pub(super) struct Batch<'n> {
     pub(super) blocks: Vec<u64>,
     /// The models and retention policies that rows name.
     pub(super) words: Vec<String>,
+    /// The text of every key, end to end.
+    pub(super) keys: String,
 }
 
 pub(super) struct Parsed<'n> {
@@ -31,6 +33,8 @@ pub(super) struct Parsed<'n> {
     /// Indices into the batch's words; 0, the empty word, for none.
     pub(super) model: u32,
     pub(super) retention: u32,
+    /// Among the batch's keys.
+    pub(super) key: Range<usize>,
     pub(super) prompt: Prompt,
 }
 
@@ -48,7 +52,7 @@ pub(super) fn parse<'n>(chunk: &Chunk<'n>, names: &'n Names, block_tokens: u32) 
     row.blocks.reserve(chunk.text.len() / 8);
     let mut rows = Vec::with_capacity(chunk.lines.len());
     let mut words = FxHashMap::from_iter([(String::new(), 0)]);
-    let mut text = Vec::new();
+    let (mut text, mut keys) = (Vec::new(), String::new());
     let starts = std::iter::once(&0).chain(&chunk.ends);
     let whole = str::from_utf8(&chunk.text).unwrap_or_default();
     let mut pieces = starts.zip(&chunk.ends).map(|(&start, &end)| match whole.get(start..end) {
@@ -61,14 +65,14 @@ pub(super) fn parse<'n>(chunk: &Chunk<'n>, names: &'n Names, block_tokens: u32) 
         let first_block = row.blocks.len();
         if let Some(columns) = &chunk.columns {
             for (column, cell) in columns.known.iter().zip(&mut pieces) {
-                row.cell(&column.folded, column.name, &cell);
+                row.cell(column.name, &cell);
             }
         } else {
             let json = pieces.next().unwrap_or_default();
             // Files that were joined end to end may each have a byte-order mark.
             match json.trim_start_matches('\u{feff}') {
                 json if json.is_empty() || is_remark(json.as_bytes()) => continue,
-                json => row.object(json).ok_or_else(|| broken(json.as_bytes(), line))?,
+                json => row.object(b"", json).ok_or_else(|| broken(json.as_bytes(), line))?,
             }
         }
         let locale = chunk.columns.as_ref().map_or(Locale::Point, |columns| columns.locale);
@@ -79,7 +83,8 @@ pub(super) fn parse<'n>(chunk: &Chunk<'n>, names: &'n Names, block_tokens: u32) 
             let next = words.len() as u32;
             words.get(word).copied().unwrap_or_else(|| *words.entry(word.to_owned()).or_insert(next))
         });
-        let format = fields.format;
+        let (format, first_key) = (fields.format, keys.len());
+        keys.push_str(fields.text(Field::Key).unwrap_or_default());
         let prompt = match record.as_ref().map(|record| record.request.input_tokens) {
             Ok(input) if row.blocks.len() > first_block => {
                 logged_blocks(&mut row.blocks, first_block, input, block_tokens, line)?
@@ -91,11 +96,11 @@ pub(super) fn parse<'n>(chunk: &Chunk<'n>, names: &'n Names, block_tokens: u32) 
             }
             _ => Prompt::Unknown,
         };
-        rows.push(Parsed { line, format, record, model, retention, prompt });
+        rows.push(Parsed { line, format, record, model, retention, key: first_key..keys.len(), prompt });
     }
     let mut words: Vec<_> = words.into_iter().collect();
     words.sort_by_key(|(_, index)| *index);
-    Ok(Batch { rows, blocks: row.blocks, words: words.into_iter().map(|(word, _)| word).collect() })
+    Ok(Batch { rows, blocks: row.blocks, keys, words: words.into_iter().map(|(word, _)| word).collect() })
 }
 
 fn logged_blocks(

@@ -6,22 +6,18 @@ use std::io::Read;
 use std::sync::mpsc;
 
 use rayon::prelude::*;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::batch::{self, Batch, Parsed, Prompt};
 use super::clock::Clock;
 use super::formats::{FORMATS, MOONCAKE};
+use super::model::{MAX_NAMES, Model, sort, too_many};
 use super::names::{Name, Names};
-use super::prompts::{Builder, TEXT_BLOCK};
 use super::record::{Record, model_name};
-use super::{Log, ModelLog, Skip, source};
-use crate::units::Time;
+use super::{Log, ModelLog, Request, Skip, source};
 use crate::{Error, Result};
 
 const MAX_ROWS: u64 = 50_000_000;
-const MAX_BLOCKS: usize = 1 << 30;
-/// The most models in a log, and retention policies for a model.
-const MAX_NAMES: usize = 1000;
 /// How many chunks are parsed together.
 const ROUND: usize = 16;
 
@@ -82,14 +78,6 @@ struct Collector<'n> {
     has_blocks: bool,
 }
 
-#[derive(Default)]
-struct Model {
-    log: ModelLog,
-    prompts: Option<Builder>,
-    /// Keys, conversations, deployments and machines, by hash.
-    numbers: [FxHashMap<u64, u32>; 4],
-}
-
 impl<'n> Collector<'n> {
     fn add(&mut self, batch: Batch<'n>) -> Result<()> {
         let mut models = vec![None; batch.words.len()];
@@ -112,12 +100,9 @@ impl<'n> Collector<'n> {
                     *self.skipped.entry(Skip::Duplicate).or_default() += 1
                 }
                 Ok(record) => {
-                    let model = match models[row.model as usize] {
-                        Some(model) => model,
-                        None => {
-                            *models[row.model as usize].insert(self.model(&batch.words[row.model as usize])?)
-                        }
-                    };
+                    let word = row.model as usize;
+                    let model = models[word].map_or_else(|| self.model(&batch.words[word]), Ok)?;
+                    models[word] = Some(model);
                     self.keep(model, record, row, &batch).map_err(|error| error.at(row.line))?;
                 }
             }
@@ -126,8 +111,7 @@ impl<'n> Collector<'n> {
     }
 
     fn is_duplicate(&mut self, record: &Record) -> bool {
-        let [id, ..] = record.labels;
-        let tokens = (record.request.input_tokens, record.request.output_tokens);
+        let (id, tokens) = (record.id, (record.request.input_tokens, record.request.output_tokens));
         id != 0 && !self.seen.insert(FxBuildHasher.hash_one((id, record.start.possible().next(), tokens)))
     }
 
@@ -139,7 +123,7 @@ impl<'n> Collector<'n> {
         if self.models.len() == MAX_NAMES {
             return Err(too_many("models", "model"));
         }
-        self.models.push(Model { log: ModelLog { model: name, ..ModelLog::default() }, ..Model::default() });
+        self.models.push(Model::new(name, self.block_tokens));
         Ok(self.models.len() - 1)
     }
 
@@ -148,37 +132,8 @@ impl<'n> Collector<'n> {
         self.bare_latency = self.bare_latency.or(record.bare_latency);
         self.without_output += u64::from(!record.has_output);
         let model = &mut self.models[index];
-        let mut request = record.request;
-        request.arrival = self.clock.read(record, row.line, (index, model.log.requests.len()));
-        let numbered =
-            [&mut request.key, &mut request.conversation, &mut request.deployment, &mut request.machine];
-        for ((number, numbers), &hash) in
-            numbered.into_iter().zip(&mut model.numbers).zip(&record.labels[1..])
-        {
-            if hash != 0 {
-                let next = numbers.len() as u32 + 1;
-                *number = *numbers.entry(hash).or_insert(next);
-            }
-        }
-        if row.retention != 0 {
-            request.retention = model.retention(&batch.words[row.retention as usize])?;
-        }
-        let (blocks, length, block, is_text) = match &row.prompt {
-            Prompt::Unknown => (&(0..0), 0, 0, false),
-            Prompt::Blocks(blocks) => (blocks, request.input_tokens, self.block_tokens, false),
-            Prompt::Text(blocks, bytes) => (blocks, *bytes, TEXT_BLOCK, true),
-        };
-        if length > 0 {
-            let builder = model.prompts.get_or_insert_with(|| Builder::new(block, is_text));
-            if builder.distinct_blocks() > MAX_BLOCKS {
-                return Err(Error::new("the log is over the limit of a billion distinct blocks of prompt"));
-            }
-            if builder.prompts.is_text == is_text {
-                request.prompt = builder.insert(&batch.blocks[blocks.clone()], length);
-            }
-        }
-        model.log.requests.push(request);
-        Ok(())
+        let arrival = self.clock.read(record, row.line, (index, model.log.requests.len()));
+        model.push(Request { arrival, ..record.request }, record.labels, row, batch)
     }
 
     fn finish(self, name: &str, names: &Names) -> Result<Log> {
@@ -199,17 +154,15 @@ impl<'n> Collector<'n> {
         let skipped =
             format!("{} of {} rows: {}", self.skipped.values().sum::<u64>(), self.rows, reasons.join(", "));
         if self.models.is_empty() {
-            let detail = if reasons.is_empty() { String::new() } else { format!("; skipped {skipped}") };
-            return Err(Error::new(format!("it holds no requests{detail}")).help(NAME_COLUMNS));
+            return Err(match self.rows {
+                0 => Error::new("it holds no rows"),
+                _ => Error::new(format!("it holds no requests; skipped {skipped}")).help(NAME_COLUMNS),
+            });
         }
         let mut notes = Vec::from_iter((!reasons.is_empty()).then(|| format!("Skipped {skipped}.")));
         notes.extend(formats().map(|format| format.caveat.to_owned()).filter(|caveat| !caveat.is_empty()));
         let formats = formats().map(|format| format.name).collect();
-        let with_prompts = |model: Model| ModelLog {
-            prompts: model.prompts.map(|builder| builder.prompts).unwrap_or_default(),
-            ..model.log
-        };
-        let mut models: Vec<_> = self.models.into_iter().map(with_prompts).collect();
+        let mut models: Vec<_> = self.models.into_iter().map(Model::finish).collect();
         self.clock.settle(&mut models, &mut notes)?;
         if let Some(Name { spelling, .. }) = self.bare_latency {
             notes.push(format!(
@@ -219,8 +172,8 @@ impl<'n> Collector<'n> {
         }
         if self.without_output > 0 {
             notes.push(format!(
-                "{} requests have no count of output tokens, which is taken as 0; \
-                 `--column output_tokens=HEADER` names one.",
+                "Output tokens are taken as 0 where a row has no count ({} in all); \
+                 `--column output_tokens=HEADER` names the column.",
                 self.without_output
             ));
         }
@@ -229,29 +182,6 @@ impl<'n> Collector<'n> {
         models.sort_by(|a, b| b.requests.len().cmp(&a.requests.len()).then_with(|| a.model.cmp(&b.model)));
         Ok(Log { name: name.to_owned(), formats, models, skipped: self.skipped, notes })
     }
-}
-
-impl Model {
-    fn retention(&mut self, logged: &str) -> Result<u32> {
-        let same = |a: u8, b: u8| a == b.to_ascii_lowercase() || (a, b) == (b'_', b'-');
-        let retentions = &mut self.log.retentions;
-        let is_it = |known: &String| {
-            known.len() == logged.len() && known.bytes().zip(logged.bytes()).all(|(a, b)| same(a, b))
-        };
-        let index = retentions.iter().position(is_it).unwrap_or(retentions.len());
-        if index == MAX_NAMES {
-            return Err(too_many("retention policies", "retention"));
-        }
-        if index == retentions.len() {
-            retentions.push(logged.to_ascii_lowercase().replace('-', "_"));
-        }
-        Ok(index as u32 + 1)
-    }
-}
-
-fn too_many(things: &str, field: &str) -> Error {
-    Error::new(format!("the log is over the limit of {MAX_NAMES} {things}"))
-        .help(format!("if that column holds something else, name the right one: `--column {field}=HEADER`"))
 }
 
 /// Calls that were not streamed are often logged with their whole time as the time to first token.
@@ -265,12 +195,4 @@ fn drop_false_ttft(models: &mut [ModelLog]) -> Option<String> {
         request.total_s = request.total_s.max(std::mem::replace(&mut request.ttft_s, f32::NAN));
     }
     Some("First-token latency equals total latency in every row, so it is read as total latency.".to_owned())
-}
-
-fn sort(log: &mut ModelLog) {
-    if !log.requests.is_sorted_by_key(|request| request.arrival) {
-        log.requests.sort_by_cached_key(|request| request.arrival);
-    }
-    log.start = log.requests.first().map_or(Time::ZERO, |first| first.arrival);
-    log.requests.iter_mut().for_each(|request| request.arrival = request.arrival - log.start);
 }

@@ -90,9 +90,9 @@ pub(super) struct Format {
     /// Names of [`PLAIN`] that mean something else here.
     pub(super) ignores: &'static str,
     /// The values of `Kind` that are requests to a language model.
-    pub(super) inference: &'static str,
-    /// A value of `Status` that means failure, beside the usual words and HTTP codes.
-    pub(super) failure: &'static str,
+    pub(super) inference: &'static [&'static str],
+    /// Values of `Status` that mean failure, beside the usual words and HTTP codes.
+    pub(super) failure: &'static [&'static str],
     /// What a reader of the results should know.
     pub(super) caveat: &'static str,
 }
@@ -114,8 +114,8 @@ const BLANK: Format = Format {
     fields: &[],
     under: &[""],
     ignores: "",
-    inference: "",
-    failure: "",
+    inference: &[],
+    failure: &[],
     caveat: "",
 };
 
@@ -136,7 +136,11 @@ const PLAIN: Format = Format {
         (Total, "total_s:s total_ms:ms total_latency latency duration time_to_last_token response_time"),
         (Wait, "wait"),
         (Input, "input_tokens prompt_tokens context_tokens request_tokens input_length tokens_in"),
-        (Cached, "cached_tokens cached_input_tokens cache_read_tokens prompt_tokens_details.cached_tokens"),
+        (
+            Cached,
+            "cached_tokens cached_input_tokens input_cached_tokens cached_prompt_tokens cache_read_tokens \
+             prompt_tokens_details.cached_tokens input_tokens_details.cached_tokens",
+        ),
         (Written, "written_tokens cache_write_tokens"),
         (Output, "output_tokens completion_tokens generated_tokens response_tokens output_length tokens_out"),
         (Model, "model model_name"),
@@ -174,14 +178,14 @@ const CHAT: Format = Format {
         (Output, "usage.completion_tokens"),
         (Model, "model"),
         (Key, "prompt_cache_key"),
-        (Retention, "prompt_cache_retention"),
+        (Retention, "prompt_cache_options.ttl prompt_cache_retention"),
         (Id, "id"),
         (Tools, "tools"),
         (Prompt, "messages"),
         (Kind, "object"),
     ],
     under: ENVELOPES,
-    inference: "chat.completion chat.completion.chunk text_completion",
+    inference: &["chat.completion", "chat.completion.chunk", "text_completion"],
     ..BLANK
 };
 
@@ -198,7 +202,7 @@ const RESPONSES: Format = Format {
         (Model, "model"),
         (Key, "prompt_cache_key"),
         (Conversation, "conversation.id"),
-        (Retention, "prompt_cache_retention"),
+        (Retention, "prompt_cache_options.ttl prompt_cache_retention"),
         (Id, "id"),
         (Tools, "tools"),
         (Instructions, "instructions"),
@@ -207,6 +211,8 @@ const RESPONSES: Format = Format {
         (Fault, "error"),
     ],
     under: ENVELOPES,
+    // It names a stored template.
+    ignores: "prompt",
     ..BLANK
 };
 
@@ -250,7 +256,7 @@ const AZURE: Format = Format {
         (Status, "resultSignature"),
     ],
     under: &["", "properties.", "properties_s."],
-    inference: "AzureOpenAIRequestUsage",
+    inference: &["AzureOpenAIRequestUsage"],
     caveat: "Azure does not document whether a row's time is the start or the end of its request; it is read as the start.",
     ..BLANK
 };
@@ -276,9 +282,18 @@ const LITELLM: Format = Format {
             CachedOmitsZero,
             "metadata.additional_usage_values metadata.additional_usage_values.cache_read_input_tokens",
         ),
-        (Written, "metadata.additional_usage_values.cache_creation_input_tokens"),
+        (
+            Written,
+            "metadata.usage_object.prompt_tokens_details.cache_write_tokens \
+             metadata.additional_usage_values.cache_creation_input_tokens",
+        ),
         (Key, "model_parameters.prompt_cache_key proxy_server_request.prompt_cache_key"),
-        (Retention, "model_parameters.prompt_cache_retention proxy_server_request.prompt_cache_retention"),
+        (
+            Retention,
+            "model_parameters.prompt_cache_options.ttl model_parameters.prompt_cache_retention \
+             proxy_server_request.prompt_cache_options.ttl proxy_server_request.prompt_cache_retention",
+        ),
+        (Conversation, "session_id trace_id"),
         (Deployment, "model_id api_base"),
         (Tools, "model_parameters.tools"),
         (Kind, "call_type"),
@@ -286,7 +301,15 @@ const LITELLM: Format = Format {
         (GatewayHit, "cache_hit"),
     ],
     ignores: "cache_key response_time",
-    inference: "completion acompletion text_completion atext_completion responses aresponses anthropic_messages",
+    inference: &[
+        "completion",
+        "acompletion",
+        "text_completion",
+        "atext_completion",
+        "responses",
+        "aresponses",
+        "anthropic_messages",
+    ],
     ..BLANK
 };
 
@@ -301,7 +324,10 @@ const LANGFUSE: Format = Format {
             Cached,
             "usageDetails.input_cached_tokens usageDetails.input_cache_read usageDetails.cache_read_input_tokens",
         ),
-        (Written, "usageDetails.input_cache_creation usageDetails.cache_creation_input_tokens"),
+        (
+            Written,
+            "usageDetails.input_cache_write_tokens usageDetails.input_cache_creation usageDetails.cache_creation_input_tokens",
+        ),
         (Output, "usageDetails.output usage.output"),
         (Reasoning, "usageDetails.output_reasoning_tokens usageDetails.output_reasoning"),
         (Model, "model providedModelName"),
@@ -314,7 +340,7 @@ const LANGFUSE: Format = Format {
     ],
     // The units of its latencies vary between versions.
     ignores: "latency time_to_first_token",
-    inference: "GENERATION",
+    inference: &["GENERATION"],
     ..BLANK
 };
 
@@ -327,7 +353,7 @@ const OTLP: Format = Format {
         (Ttft, "gen_ai.response.time_to_first_chunk:s"),
         (Input, "gen_ai.usage.input_tokens gen_ai.usage.prompt_tokens"),
         (Cached, "gen_ai.usage.cache_read.input_tokens"),
-        (Written, "gen_ai.usage.cache_creation.input_tokens"),
+        (Written, "gen_ai.usage.cache_write.input_tokens gen_ai.usage.cache_creation.input_tokens"),
         (Output, "gen_ai.usage.output_tokens gen_ai.usage.completion_tokens"),
         (Model, "gen_ai.response.model gen_ai.request.model"),
         (Conversation, "gen_ai.conversation.id"),
@@ -342,7 +368,7 @@ const OTLP: Format = Format {
     ],
     under: &["", "attributes."],
     ignores: "status",
-    inference: "chat text_completion generate_content",
-    failure: "2",
+    inference: &["chat", "text_completion", "generate_content"],
+    failure: &["2", "2.0", "STATUS_CODE_ERROR"],
     ..BLANK
 };

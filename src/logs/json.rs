@@ -1,6 +1,6 @@
 //! Steps through one JSON value in place.
 //!
-//! Plain strings and whole numbers are nearly all of a log's bytes and are passed over directly,
+//! Plain strings and numbers are nearly all of a log's bytes and are passed over directly,
 //! in under half the time of a serde visitor. All else, and every diagnosis, is left to serde_json.
 
 use std::borrow::Cow;
@@ -34,22 +34,27 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// A member's name, and the colon after it.
+    /// A member's name in its quotes, and the colon after it.
     #[inline]
-    pub(super) fn key(&mut self) -> Option<Cow<'a, str>> {
-        let key = self.0.starts_with('"').then(|| self.value())??;
-        self.eat(b':').map(|()| unquoted(key))
+    pub(super) fn key(&mut self) -> Option<&'a str> {
+        let key = self.value().filter(|key| key.starts_with('"'))?;
+        self.eat(b':').map(|()| key)
     }
 
-    /// The text of any value.
+    /// The text of any value, or of the `NaN` that Python writes for a missing one.
     #[inline]
     pub(super) fn value(&mut self) -> Option<&'a str> {
         let bytes = self.0.as_bytes();
-        let plain = match bytes.first()? {
-            b'"' => {
-                memchr::memchr2(b'"', b'\\', &bytes[1..]).filter(|at| bytes[at + 1] == b'"').map(|at| at + 2)
+        let plain = match bytes {
+            [b'"', rest @ ..] => {
+                memchr::memchr2(b'"', b'\\', rest).filter(|at| rest[*at] == b'"').map(|at| at + 2)
             }
-            _ => whole_number(bytes).map(|(_, length)| length),
+            [b'0'..=b'9', ..] => {
+                bytes.iter().position(|byte| !matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E' | b'+' | b'-'))
+            }
+            [b'n', b'u', b'l', b'l', ..] | [b't', b'r', b'u', b'e', ..] => Some(4),
+            [b'N', b'a', b'N', ..] => Some(3),
+            _ => None,
         };
         let length = plain.or_else(|| {
             let mut values = serde_json::Deserializer::from_str(self.0).into_iter::<IgnoredAny>();
@@ -64,12 +69,18 @@ impl<'a> Json<'a> {
     pub(super) fn ids(&mut self, ids: &mut Vec<u64>) -> Option<()> {
         self.items(*b"[]", |json| {
             // The usual run of `1, 2, 3`, but for its last number.
-            let (bytes, mut at) = (json.0.as_bytes(), 0);
+            let (bytes, mut at, mut stride) = (json.0.as_bytes(), 0, 0);
             while let Some((id, length)) = whole_number(&bytes[at..])
                 && let [b',', next, ..] = bytes[at + length..]
             {
                 ids.push(id);
-                at += length + 1 + usize::from(next == b' ');
+                // Neighbours mostly have as many digits. As a branch, this lets the processor go on
+                // to the next before it has measured this one.
+                let step = length + 1 + usize::from(next == b' ');
+                if step != stride {
+                    stride = std::hint::black_box(step);
+                }
+                at += stride;
             }
             json.0 = json.0[at..].trim_ascii_start();
             let text = json.value()?;
@@ -86,7 +97,7 @@ impl<'a> Json<'a> {
 
     /// Steps over a byte and the white space around it.
     #[inline]
-    fn eat(&mut self, byte: u8) -> Option<()> {
+    pub(super) fn eat(&mut self, byte: u8) -> Option<()> {
         self.0 = self.0.trim_ascii_start().strip_prefix(byte as char)?.trim_ascii_start();
         Some(())
     }

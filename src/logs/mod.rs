@@ -9,6 +9,7 @@ mod collect;
 mod document;
 mod formats;
 pub(crate) mod json;
+mod model;
 pub(crate) mod names;
 mod numbers;
 pub(crate) mod prompts;
@@ -79,11 +80,15 @@ pub struct ModelLog {
     pub requests: Vec<Request>,
     /// The retention policies that requests name; see [`ModelLog::retention`].
     pub retentions: Vec<String>,
+    /// See [`ModelLog::key_text`].
+    key_texts: Vec<String>,
     pub(crate) prompts: Prompts,
+    /// How many requests do not show their whole prompt.
+    pub(crate) without_prompt: usize,
 }
 
 /// One request that was served. Keys, conversations, deployments and machines are numbered from 1
-/// within a model, so that their text reaches no report; 0 means that none was logged.
+/// in order of arrival, so that their text reaches no report; 0 means that none was logged.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Request {
     /// Since the model's first request.
@@ -113,6 +118,10 @@ pub struct Request {
 }
 
 impl Request {
+    fn labels(&mut self) -> [&mut u32; 4] {
+        [&mut self.key, &mut self.conversation, &mut self.deployment, &mut self.machine]
+    }
+
     /// Input read from the cache, where the log says.
     pub fn cached_tokens(&self) -> Option<u32> {
         (self.cached_tokens != u32::MAX).then_some(self.cached_tokens)
@@ -213,6 +222,22 @@ impl ModelLog {
     pub fn has_conversations(&self) -> bool {
         let ids = || self.requests.iter().map(|request| request.conversation).filter(|id| *id != 0);
         ids().count() > ids().max().unwrap_or(0) as usize
+    }
+
+    /// Whether any request is billed for a cache write.
+    pub fn has_writes(&self) -> bool {
+        self.requests.iter().any(|request| request.written_tokens > 0)
+    }
+
+    /// Whether nine requests in ten show their prompts, as block ids or as whole text.
+    pub fn shows_prompts(&self) -> bool {
+        10 * self.without_prompt <= self.requests.len()
+    }
+
+    /// The text of a [`Request::key`], if it is among the first 10,000 in the file. It may be
+    /// confidential, so show it only when asked to.
+    pub fn key_text(&self, key: u32) -> Option<&str> {
+        self.key_texts.get((key as usize).checked_sub(1)?).map(String::as_str).filter(|text| !text.is_empty())
     }
 
     /// The retention policy that one of these requests names.

@@ -47,6 +47,7 @@ pub(super) struct Meaning {
 pub(super) struct Name {
     /// As the table or the user spells it.
     pub(super) spelling: String,
+    pub(super) folded: Vec<u8>,
     pub(super) meanings: [Option<Meaning>; FORMATS.len()],
     /// The groups of marks that it is in.
     pub(super) marks: u64,
@@ -97,7 +98,7 @@ impl Names {
         Ok(names)
     }
 
-    /// Looks up a path that [`append_folded`] wrote.
+    /// Looks up a path that is [`folded`].
     #[inline]
     pub(super) fn get(&self, folded: &[u8]) -> Option<&Name> {
         let name = self.names.get(folded)?;
@@ -132,9 +133,11 @@ impl Names {
     }
 
     fn named(&mut self, path: &str) -> &mut Name {
-        self.names
-            .entry(folded(path))
-            .or_insert_with(|| Name { spelling: path.to_owned(), ..Name::default() })
+        self.names.entry(folded(path)).or_insert_with(|| Name {
+            spelling: path.to_owned(),
+            folded: folded(path),
+            ..Name::default()
+        })
     }
 }
 
@@ -148,17 +151,11 @@ pub(super) fn format_of(marks: u64) -> usize {
     (0..FORMATS.len()).find(fits).unwrap_or(FORMATS.len() - 1)
 }
 
-/// Appends a name without its letter case and punctuation.
-#[inline]
-pub(super) fn append_folded(path: &mut Vec<u8>, name: &str) {
-    let kept = name.bytes().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-    path.extend(kept.map(|byte| byte.to_ascii_lowercase()));
-}
-
+/// A name without its letter case and punctuation.
 pub(super) fn folded(name: &str) -> Vec<u8> {
-    let mut path = Vec::new();
-    append_folded(&mut path, name);
-    path
+    let mut bytes = name.to_ascii_lowercase().into_bytes();
+    bytes.retain(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+    bytes
 }
 
 fn nested(format: &Format, paths: &str) -> Vec<String> {

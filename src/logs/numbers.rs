@@ -15,7 +15,7 @@ pub(super) enum Locale {
 /// Why a value cannot be read, as it follows the value.
 pub(super) type Problem = &'static str;
 
-const NOT_A_NUMBER: Problem = "is not a number";
+pub(super) const NOT_A_NUMBER: Problem = "is not a number";
 pub(super) const AMBIGUOUS: Problem =
     "could have a decimal or a thousands separator; save the file without thousands separators";
 
@@ -34,7 +34,7 @@ pub(super) fn tokens(text: &str, locale: Locale) -> Result<Option<u32>, Problem>
 fn spelt_tokens(text: &str, locale: Locale) -> Result<Option<u32>, Problem> {
     let count = match text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).map(str::trim) {
         Some("" | "null") => return Ok(None),
-        Some(list) => list.split(',').map(|item| plain(item.trim())).sum::<Result<_, _>>()?,
+        Some(list) => list.split(',').map(|item| plain(item.trim_ascii())).sum::<Result<_, _>>()?,
         None if is_grouped(text) && (locale == Locale::Comma || !text.contains('.')) => digits(text)?,
         None => decimal(text, locale, false)?,
     };
@@ -46,6 +46,9 @@ fn spelt_tokens(text: &str, locale: Locale) -> Result<Option<u32>, Problem> {
 
 /// A number that may have a fraction. Thousands are likely in a `large` one, such as milliseconds.
 pub(super) fn decimal(text: &str, locale: Locale, large: bool) -> Result<f64, Problem> {
+    if let (Locale::Point, Ok(number)) = (locale, plain(text)) {
+        return Ok(number);
+    }
     let lone = text.bytes().filter(|byte| !byte.is_ascii_digit()).count() == 1;
     if lone && is_grouped(text) {
         match (text.contains('.'), text.contains(','), locale) {

@@ -10,6 +10,9 @@ pub(super) const TEXT_BLOCK: u32 = 128;
 /// How many of a node's children are found by walking a list. Few nodes have more.
 const LISTED: usize = 4;
 
+/// A node's ids count up from its first and are not stored. Traces number new blocks that way.
+const COUNTING: u32 = u32::MAX;
+
 /// The tree. Node 0 is the root, the empty prompt.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Prompts {
@@ -25,7 +28,9 @@ pub(crate) struct PromptNode {
     pub(crate) parent: u32,
     /// From the start of the prompt to the end of this node. It may fall inside a block.
     pub(crate) end: u32,
-    /// Where its blocks start among the builder's.
+    /// Its first block's id.
+    first: u32,
+    /// Where its ids start among the builder's, or [`COUNTING`].
     blocks: u32,
     /// Its first child, and its parent's next; 0 for none.
     child: u32,
@@ -34,7 +39,7 @@ pub(crate) struct PromptNode {
 
 pub(super) struct Builder {
     pub(super) prompts: Prompts,
-    /// Each node's block ids in a row. Halving an id is exact below 2^32, and otherwise wrong in
+    /// The nodes' block ids, end to end. Halving an id is exact below 2^32, and otherwise wrong in
     /// one comparison of four billion.
     blocks: Vec<u32>,
     /// For a node with many children, those past the listed ones, by first block. A map for each
@@ -48,7 +53,7 @@ impl Builder {
         Self { prompts, blocks: Vec::new(), unlisted: FxHashMap::default() }
     }
 
-    pub(super) fn distinct_blocks(&self) -> usize {
+    pub(super) fn stored_blocks(&self) -> usize {
         self.blocks.len()
     }
 
@@ -63,21 +68,32 @@ impl Builder {
             let fresh = self.prompts.nodes.len() as u32;
             let (link, child) = self.find(parent, ids[0]);
             if child == 0 {
-                let blocks = self.blocks.len() as u32;
-                self.blocks.extend(ids.iter().copied().map(halved));
-                self.prompts.nodes.push(PromptNode { parent, end: length, blocks, child: 0, sibling: 0 });
+                let mut node = PromptNode {
+                    parent,
+                    end: length,
+                    first: halved(ids[0]),
+                    blocks: COUNTING,
+                    child: 0,
+                    sibling: 0,
+                };
+                if self.shared(&node, ids) < ids.len() as u32 {
+                    node.blocks = self.blocks.len() as u32;
+                    self.blocks.extend(ids.iter().copied().map(halved));
+                }
+                self.prompts.nodes.push(node);
                 self.set(link, fresh);
                 return fresh;
             }
             let node = self.prompts.nodes[child as usize];
             let limit = length.min(node.end);
-            let held = &self.blocks[node.blocks as usize..][..(limit.div_ceil(block) - first) as usize];
-            let same = held.iter().zip(ids).take_while(|(held, id)| **held == halved(**id)).count() as u32;
+            let same = self.shared(&node, &ids[..(limit.div_ceil(block) - first) as usize]);
             (parent, start) = (child, limit.min((first + same).saturating_mul(block)));
             if start < node.end {
-                let blocks = node.blocks + start / block - first;
+                let kept = start / block - first;
+                let (first, blocks) = (self.id(&node, kept), node.blocks.saturating_add(kept));
                 self.prompts.nodes.push(PromptNode { end: start, child, ..node });
-                self.prompts.nodes[child as usize] = PromptNode { parent: fresh, blocks, sibling: 0, ..node };
+                self.prompts.nodes[child as usize] =
+                    PromptNode { parent: fresh, first, blocks, sibling: 0, ..node };
                 self.set(link, fresh);
                 parent = fresh;
             }
@@ -85,12 +101,27 @@ impl Builder {
         parent
     }
 
+    /// The id of a node's block.
+    #[inline]
+    fn id(&self, node: &PromptNode, index: u32) -> u32 {
+        match node.blocks {
+            COUNTING => node.first.wrapping_add(index),
+            blocks => self.blocks[(blocks + index) as usize],
+        }
+    }
+
+    /// How many of these ids a node starts with.
+    #[inline]
+    fn shared(&self, node: &PromptNode, ids: &[u64]) -> u32 {
+        ids.iter().zip(0..).take_while(|(id, index)| halved(**id) == self.id(node, *index)).count() as u32
+    }
+
     /// Where the child that starts with this block is kept, or would be, and that child or 0.
     fn find(&self, parent: u32, id: u64) -> (Link, u32) {
         let nodes = &self.prompts.nodes;
         let (mut link, mut child) = (Link::ChildOf(parent), nodes[parent as usize].child);
         for _ in 0..LISTED {
-            if child == 0 || self.blocks[nodes[child as usize].blocks as usize] == halved(id) {
+            if child == 0 || nodes[child as usize].first == halved(id) {
                 return (link, child);
             }
             (link, child) = (Link::SiblingOf(child), nodes[child as usize].sibling);

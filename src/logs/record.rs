@@ -25,8 +25,10 @@ pub(super) struct Record<'n> {
     /// A latency that was left out for want of a unit.
     pub(super) bare_latency: Option<&'n Name>,
     pub(super) has_output: bool,
-    /// Hashes of the id, key, conversation, deployment and machine; 0 for none.
-    pub(super) labels: [u64; 5],
+    /// A hash of its id; 0 for none.
+    pub(super) id: u64,
+    /// The same for its key, conversation, deployment and machine.
+    pub(super) labels: [u64; 4],
 }
 
 /// A row's values by what they mean in its format.
@@ -81,8 +83,8 @@ impl<'r, 'n> Fields<'r, 'n> {
     }
 
     #[inline(always)]
-    fn is(&self, field: Field, words: &str) -> bool {
-        self.text(field).is_some_and(|text| words.split(' ').any(|word| word.eq_ignore_ascii_case(text)))
+    fn is(&self, field: Field, words: &[&str]) -> bool {
+        self.text(field).is_some_and(|text| words.iter().any(|word| word.eq_ignore_ascii_case(text)))
     }
 
     #[inline(always)]
@@ -110,12 +112,9 @@ impl<'r, 'n> Fields<'r, 'n> {
             let is_other = !format.inference.is_empty() && self.get(Field::Kind).is_none();
             return Ok(Err(if is_other { Skip::NotInference } else { Skip::NoUsage }));
         };
-        if cached.unwrap_or(0) + written > input {
-            let count = cached.unwrap_or(0) + written;
-            return Err(Error::new(format!(
-                "{count} tokens are cached or written, of only {input} input tokens"
-            ))
-            .help("if the input count leaves them out, say so: `--column uncached_tokens=HEADER`"));
+        if let Some(cached) = cached.filter(|cached| *cached > input) {
+            return Err(Error::new(format!("{cached} tokens are cached, of only {input} input tokens"))
+                .help("if the input count leaves them out, say so: `--column uncached_tokens=HEADER`"));
         }
         let start_value = self.get(Field::Start).ok_or_else(|| {
             Error::new("the row has no time")
@@ -131,12 +130,13 @@ impl<'r, 'n> Fields<'r, 'n> {
             self.get(field).filter(|_| seconds.is_none()).map(|value| value.name)
         };
         let output = self.tokens(Field::Output)?;
-        let labels = [Field::Id, Field::Key, Field::Conversation, Field::Deployment, Field::Machine];
+        let hash = |field| self.text(field).map_or(0, |text| FxBuildHasher.hash_one(text).max(1));
         Ok(Ok(Record {
             request: Request {
                 input_tokens: input,
                 cached_tokens: cached.unwrap_or(u32::MAX),
-                written_tokens: written,
+                // OpenAI's count is "unadjusted", so it may overlap what was read.
+                written_tokens: written.min(input - cached.unwrap_or(0)),
                 output_tokens: output.unwrap_or(0) + self.tokens(Field::Reasoning)?.unwrap_or(0),
                 ttft_s: ttft.filter(|_| !is_whole).unwrap_or(f32::NAN),
                 total_s: total.or(ttft.filter(|_| is_whole)).unwrap_or(f32::NAN),
@@ -148,8 +148,8 @@ impl<'r, 'n> Fields<'r, 'n> {
             start_is_bare,
             bare_latency: bare(Field::Ttft, ttft).or(bare(Field::Total, total)),
             has_output: output.is_some(),
-            labels: labels
-                .map(|field| self.text(field).map_or(0, |text| FxBuildHasher.hash_one(text).max(1))),
+            id: hash(Field::Id),
+            labels: [Field::Key, Field::Conversation, Field::Deployment, Field::Machine].map(hash),
         }))
     }
 
@@ -164,11 +164,11 @@ impl<'r, 'n> Fields<'r, 'n> {
             || self.is(Field::Success, NO)
             || (self.get(Field::Fault).is_some()
                 && !self.is(Field::Fault, NO)
-                && !self.is(Field::Fault, "{} []"))
+                && !self.is(Field::Fault, &["{}", "[]"]))
         {
             Some(Skip::Failed)
         } else {
-            self.is(Field::GatewayHit, "true t yes 1").then_some(Skip::GatewayCache)
+            self.is(Field::GatewayHit, &["true", "t", "yes", "1"]).then_some(Skip::GatewayCache)
         }
     }
 
@@ -204,9 +204,9 @@ impl<'r, 'n> Fields<'r, 'n> {
     }
 }
 
-const NO: &str = "false f no 0";
-const FAILURES: &str =
-    "error failed failure fail timeout cancelled canceled throttled rate_limited STATUS_CODE_ERROR";
+const NO: &[&str] = &["false", "f", "no", "0", "0.0"];
+const FAILURES: &[&str] =
+    &["error", "failed", "failure", "fail", "timeout", "cancelled", "canceled", "throttled", "rate_limited"];
 
 #[derive(Clone, Copy)]
 struct Value<'r, 'n> {
@@ -227,9 +227,11 @@ impl Value<'_, '_> {
     #[inline]
     fn instant(&self, locale: Locale) -> Result<(Reading, bool)> {
         let unit = self.meaning.unit;
-        let number = self.text.parse::<u64>().map(|whole| whole as f64);
-        let number =
-            number.or_else(|_| numbers::decimal(self.text, locale, matches!(unit, Unit::Micros(..1e6))));
+        let number = match self.text.parse::<u64>() {
+            Ok(whole) => Ok(whole as f64),
+            Err(_) if self.text.contains(':') => Err(numbers::NOT_A_NUMBER),
+            Err(_) => numbers::decimal(self.text, locale, matches!(unit, Unit::Micros(..1e6))),
+        };
         let reading = match (number, unit) {
             (Ok(number), Unit::Micros(micros)) => {
                 timestamp::from_micros(number * micros).map(Reading::Certain)
@@ -276,14 +278,11 @@ fn is_blank(text: &str) -> bool {
 /// A model without its provider or date: `azure/GPT-5.2-2025-12-11` is `gpt-5.2`.
 pub(crate) fn model_name(logged: &str) -> String {
     let name = logged.rsplit('/').next().unwrap_or(logged);
-    let dated = name.split_at_checked(name.len().saturating_sub(11));
-    let undated = dated
-        .filter(|(_, date)| date.strip_prefix('-').is_some_and(|d| d.parse::<jiff::civil::Date>().is_ok()));
-    undated
-        .map_or(name, |(name, _)| name)
-        .chars()
-        .filter(|c| !c.is_control())
-        .take(80)
-        .collect::<String>()
-        .to_lowercase()
+    let is_date = |date: &str| date.starts_with('-') && date[1..].parse::<jiff::civil::Date>().is_ok();
+    let undated = name.split_at_checked(name.len().saturating_sub(11)).filter(|(_, date)| is_date(date));
+    printable(undated.map_or(name, |(name, _)| name), 80).to_lowercase()
+}
+
+pub(super) fn printable(text: &str, chars: usize) -> String {
+    text.chars().filter(|c| !c.is_control()).take(chars).collect()
 }

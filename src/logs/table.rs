@@ -25,7 +25,6 @@ pub(super) struct Columns<'n> {
 
 pub(super) struct Column<'n> {
     index: usize,
-    pub(super) folded: Vec<u8>,
     pub(super) name: &'n Name,
 }
 
@@ -94,8 +93,7 @@ pub(super) fn split<'n>(head: &[u8], text: impl Read, names: &'n Names, sink: &m
 
 fn known<'n>(header: &ByteRecord, names: &'n Names) -> Vec<Column<'n>> {
     let column = |(index, cell)| {
-        let folded = folded(String::from_utf8_lossy(cell).trim());
-        Some(Column { index, name: names.get(&folded)?, folded })
+        Some(Column { index, name: names.get(&folded(String::from_utf8_lossy(cell).trim()))? })
     };
     header.iter().enumerate().filter_map(column).collect()
 }

@@ -14,6 +14,7 @@
 //! # Ok::<(), prefixsim::Error>(())
 //! ```
 
+mod alternatives;
 pub(crate) mod observed;
 mod ranking;
 mod result;
@@ -22,13 +23,15 @@ pub(crate) mod settings;
 use std::path::Path;
 
 pub use result::{
-    Comparison, Cost, Gap, IdleGap, ModelReplay, Observed, Percentiles, ReplayResult, Step, TokenSums, Totals,
+    Comparison, Cost, Gap, IdleGap, ModelReplay, Observed, Percentiles, ReplayResult, Sharing, Step,
+    TokenSums, Totals,
 };
 
 use crate::catalog::is_path;
 use crate::logs::{Log, ModelLog};
 use crate::result::FORMAT;
 use crate::sweep::{self, Progress};
+use crate::trace::Trace;
 use crate::{Result, Scenario};
 use settings::Setting;
 
@@ -39,6 +42,8 @@ pub struct ReplayOptions {
     pub model: Option<String>,
     /// Show what the log holds, and simulate nothing.
     pub observed_only: bool,
+    /// Show the log's cache keys by their text, and not by number.
+    pub show_keys: bool,
 }
 
 /// Replays a log. `adjust` changes the scenario that stands for the logged setting, as `--set`
@@ -81,34 +86,50 @@ pub fn replay(
         let totals =
             if chosen.len() == 1 { result.observed.totals.clone() } else { observed::totals(&[requests]) };
         let setting = Setting::new(requests, options.model.as_deref(), chosen.len() == 1, &adjust)?;
-        let mut model = observed::describe(requests, totals, setting.as_ref().map(|setting| &setting.config));
-        let mut notes = Vec::new();
+        let config = setting.as_ref().map(|setting| &setting.config);
+        let mut model = observed::describe(requests, totals, config, options.show_keys);
+        let mut notes = Vec::from_iter(setting.as_ref().and_then(|setting| setting.model_note.clone()));
         match setting {
             None => model.not_simulated = Some(settings::unknown_model(requests)),
-            Some(setting) if options.observed_only => notes.extend(setting.model_note),
+            Some(_) if options.observed_only => {}
             Some(setting) => match setting.trace(requests) {
-                Ok(trace) => {
-                    let copies = setting.copies();
-                    let study = setting.study(requests, trace)?;
-                    let run = sweep::run(&study, progress)?;
-                    model.comparison = Some(ranking::compare(&model, &run.cells, copies, result.cells.len()));
-                    result.cells.extend(run.cells.into_iter().zip(&study.cells).map(settings::spell_out));
-                    let new: Vec<_> =
-                        run.assumptions.into_iter().filter(|new| !result.assumptions.contains(new)).collect();
-                    result.assumptions.extend(new);
-                    notes = study.notes;
-                }
-                Err(error) => {
-                    notes.extend(setting.model_note);
-                    model.not_simulated =
-                        Some(format!("{}; {}", error.message, error.help.unwrap_or_default()));
+                Ok(trace) => notes.extend(result.simulate(&mut model, requests, setting, trace, progress)?),
+                Err(why) => {
+                    model.not_simulated = Some(format!("{}; {}", why.message, why.help.unwrap_or_default()))
                 }
             },
         }
-        notes.extend(model.not_simulated.iter().map(|why| format!("Nothing was simulated: {why}.")));
         let whose = if chosen.len() > 1 { format!("{}: ", model.name()) } else { String::new() };
         result.notes.extend(notes.iter().map(|note| format!("{whose}{note}")));
         result.models.push(model);
     }
     Ok(result)
+}
+
+impl ReplayResult {
+    /// Adds one model's cells and their comparison, and gives the notes on them.
+    fn simulate(
+        &mut self,
+        model: &mut ModelReplay,
+        log: &ModelLog,
+        setting: Setting,
+        trace: Trace,
+        progress: &Progress,
+    ) -> Result<Vec<String>> {
+        let workload = &setting.config.loads[0].workload;
+        let sharing = match workload.prefix_tokens {
+            _ if log.shows_prompts() => Sharing::Logged,
+            Some(_) => Sharing::Given,
+            None if trace.nodes.iter().any(|node| node.shared) => Sharing::Inferred,
+            None => Sharing::Unknown,
+        };
+        let copies = workload.copies;
+        let study = setting.study(log, trace)?;
+        let mut run = sweep::run(&study, progress)?;
+        model.comparison = Some(ranking::compare(model, &run.cells, copies, sharing, self.cells.len()));
+        self.cells.extend(run.cells.into_iter().zip(&study.cells).map(alternatives::spell_out));
+        run.assumptions.retain(|new| !self.assumptions.contains(new));
+        self.assumptions.extend(run.assumptions);
+        Ok(study.notes)
+    }
 }

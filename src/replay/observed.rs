@@ -9,6 +9,7 @@ use crate::units::Time;
 
 const MOST_KEYS: usize = 32;
 const MOST_STEPS: usize = 60;
+const MOST_PERIODS: usize = 6;
 /// A step of the timeline holds about this many requests at least, so that it has a tail.
 const STEP_REQUESTS: usize = 20;
 
@@ -74,16 +75,22 @@ pub(super) fn totals(models: &[&ModelLog]) -> Totals {
 }
 
 /// All that can be said of one model's requests before simulating. `config` is their logged setting.
-pub(super) fn describe(log: &ModelLog, observed: Totals, config: Option<&Config>) -> ModelReplay {
+pub(super) fn describe(
+    log: &ModelLog,
+    observed: Totals,
+    config: Option<&Config>,
+    show_keys: bool,
+) -> ModelReplay {
     let fleet = config.map(|config| config.fleet.clone()).or_else(|| Fleet::load("calm").ok());
     let overflow_rpm = fleet.and_then(|fleet| fleet.overflow_rpm.get().copied());
     let keys = log.requests.iter().map(|request| request.key).max().unwrap_or(0);
-    let (key_rates, over_rate) = key_rates(log, keys, overflow_rpm.unwrap_or(u32::MAX));
+    let (key_rates, over_rate) = key_rates(log, keys, overflow_rpm.unwrap_or(u32::MAX), show_keys);
     let (idle_gaps, idle_gaps_by) = idle_gaps(log, keys);
     ModelReplay {
         model: Some(log.model.clone()).filter(|model| !model.is_empty()),
         cost: config.map(|config| cost(log, &observed, config)),
         timeline: timeline(log),
+        periods: steps(log, MOST_PERIODS),
         key_rates,
         keys,
         overflow_rpm,
@@ -109,7 +116,11 @@ pub(crate) fn percentiles(seconds: impl Iterator<Item = f64>) -> Option<Percenti
 }
 
 pub(crate) fn timeline(log: &ModelLog) -> Vec<Step> {
-    let steps = (log.requests.len() / STEP_REQUESTS).clamp(1, MOST_STEPS) as i64;
+    steps(log, MOST_STEPS)
+}
+
+fn steps(log: &ModelLog, most_steps: usize) -> Vec<Step> {
+    let steps = (log.requests.len() / STEP_REQUESTS).clamp(1, most_steps) as i64;
     let length = Time(log.span().0 / steps + 1).max(Time::SECOND);
     let mut rest = &log.requests[..];
     let step = |index: i64| {
@@ -129,7 +140,7 @@ pub(crate) fn timeline(log: &ModelLog) -> Vec<Step> {
 }
 
 /// The hottest keys, and how many requests found their key at `limit` already.
-fn key_rates(log: &ModelLog, keys: u32, limit: u32) -> (Vec<KeyRate>, u64) {
+fn key_rates(log: &ModelLog, keys: u32, limit: u32, show_keys: bool) -> (Vec<KeyRate>, u64) {
     #[derive(Clone, Copy, Default)]
     struct Use {
         requests: u32,
@@ -154,7 +165,11 @@ fn key_rates(log: &ModelLog, keys: u32, limit: u32) -> (Vec<KeyRate>, u64) {
     let mut hottest: Vec<usize> = (0..uses.len()).filter(|&key| uses[key].requests > 0).collect();
     hottest.sort_by_key(|&key| std::cmp::Reverse((uses[key].peak, uses[key].requests)));
     let rate = |key: usize| KeyRate {
-        label: if key == 0 { "no key".to_owned() } else { format!("key {key}") },
+        label: match log.key_text(key as u32).filter(|_| show_keys) {
+            Some(text) => text.to_owned(),
+            None if key == 0 => "no key".to_owned(),
+            None => format!("key {key}"),
+        },
         mean_rpm: f64::from(uses[key].requests) / log.span().max(Time::MINUTE).minutes(),
         peak_rpm: uses[key].peak,
     };
@@ -211,5 +226,6 @@ fn cost(log: &ModelLog, totals: &Totals, config: &Config) -> Cost {
         usd,
         usd_per_1k_requests: usd.map(|usd| usd * 1000.0 / known as f64),
         usd_no_cache: no_cache * per_token,
+        lacks_writes: write_premium > 0.0 && usd.is_some() && !log.has_writes(),
     }
 }

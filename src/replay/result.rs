@@ -96,7 +96,9 @@ pub struct ModelReplay {
     pub cost: Option<Cost>,
     /// Figures over time.
     pub timeline: Vec<Step>,
-    /// The keys with the highest peaks, at most 32, numbered in the order that the file has them.
+    /// The same, in a few long steps.
+    pub periods: Vec<Step>,
+    /// The keys with the highest peaks, at most 32, numbered in order of first use.
     pub key_rates: Vec<KeyRate>,
     /// How many keys there are.
     pub keys: u32,
@@ -132,6 +134,8 @@ pub struct Cost {
     pub usd_per_1k_requests: Option<f64>,
     /// For the same requests with no cache, or for all if none has a count.
     pub usd_no_cache: f64,
+    /// The model charges more for cache writes and the log counts none, so the bill was higher.
+    pub lacks_writes: bool,
 }
 
 /// The requests that arrived in one stretch of the log.
@@ -171,13 +175,29 @@ pub struct Comparison {
     pub as_logged: usize,
     /// How far that is from the log.
     pub gap: Gap,
+    /// How the prefix that conversations share is known.
+    pub sharing: Sharing,
     /// How many copies of the log the ranked settings carry.
     pub copies: u32,
     /// The logged setting among them.
     pub baseline: usize,
-    /// Best first: the cheapest, but of those that cannot be told apart in cost, the shortest
-    /// tail, and then the least change.
+    /// Best first. Each is the cheapest of the rest whose TTFT p95 is within 25% of the shortest;
+    /// within 1% in cost, the shorter tail wins, and then the smaller change.
     pub ranking: Vec<usize>,
+}
+
+/// How the prefix that a log's conversations share is known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sharing {
+    /// From block ids or prompt text.
+    Logged,
+    /// From `prefix_tokens`.
+    Given,
+    /// From cached counts.
+    Inferred,
+    /// Nothing shows one, so none is simulated.
+    Unknown,
 }
 
 /// Simulated less observed, for the logged setting.

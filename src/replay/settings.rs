@@ -1,13 +1,13 @@
-//! The scenario that stands for a log's own setting, and the settings to try in its place.
+//! The scenario that stands for a log's own setting.
 
 use std::sync::Arc;
 
 use serde_json::json;
 
+use super::alternatives;
 use crate::catalog::{Model, Provider};
 use crate::logs::ModelLog;
-use crate::result::Cell;
-use crate::scenario::{Breakpoint, Config, KeyStrategy, Study, Table, Value};
+use crate::scenario::{Config, Study, Table, Value};
 use crate::trace::Trace;
 use crate::{Error, Result, Scenario};
 
@@ -26,6 +26,7 @@ pub(crate) struct Setting {
     pub(crate) scenario: Scenario,
     /// The scenario resolved, with no traffic yet.
     pub(crate) config: Config,
+    /// Says whose rules and prices apply, unless the log's own model's do.
     pub(crate) model_note: Option<String>,
     pub(crate) retention_note: Option<String>,
 }
@@ -46,7 +47,6 @@ impl Setting {
         let stated = scenario.to_table();
         refuse_misplaced(&stated)?;
 
-        let mut model_note = None;
         if !stated.contains_key("model") {
             let name =
                 if log.model.is_empty() && alone { STAND_IN } else { log.model.trim_end_matches("-latest") };
@@ -55,18 +55,18 @@ impl Setting {
                 return Ok(None);
             }
             scenario.set("model", name)?;
-            model_note = log.model.is_empty().then(|| {
-                format!("The log names no model, so {STAND_IN}'s rules and prices stand in; `--model` chooses another.")
-            });
         }
         let retention_note =
             if stated.contains_key("retention") { None } else { set_retention(&mut scenario, log)? };
         let config = scenario.resolve()?.cells.remove(0);
+        let model_note = match (&*log.model, config.model.name()) {
+            ("", name) if !stated.contains_key("model") => Some(format!(
+                "The log names no model, so {name}'s rules and prices stand in; `--model` chooses another."
+            )),
+            (logged, name) if logged.is_empty() || logged == name => None,
+            (logged, name) => Some(format!("The log's `{logged}` is priced and simulated as {name}.")),
+        };
         Ok(Some(Self { scenario, config, model_note, retention_note }))
-    }
-
-    pub(super) fn copies(&self) -> u32 {
-        self.config.loads[0].workload.copies
     }
 
     /// Fails only where the log does not tell what its prompts share.
@@ -76,7 +76,19 @@ impl Setting {
 
     /// The logged setting first. With copies, it comes again at their rate, as all the others do.
     pub(super) fn study(mut self, log: &ModelLog, trace: Trace) -> Result<Study> {
-        let copies = self.copies();
+        let copies = self.config.loads[0].workload.copies;
+        let (stated, mut notes) = (self.scenario.to_table(), Vec::from_iter(self.retention_note));
+        if alternatives::takes_breakpoints(&self.config)
+            && stated["workload"][0].get("breakpoints").is_none()
+            && let Some(marks) = logged_breakpoints(log, &trace)
+        {
+            notes.push(format!(
+                "New conversations hit the cache, so the breakpoints are taken as `[{}]`; \
+                 `--set workload.breakpoints=[...]` says otherwise.",
+                marks.join(",")
+            ));
+            self.scenario.set("workload.breakpoints", marks)?;
+        }
         let mut cases = Vec::new();
         let mut ranked = Arc::new(trace);
         self.scenario.provide_trace(LOG, ranked.clone());
@@ -86,33 +98,14 @@ impl Setting {
             self.scenario.set("workload.trace", COPIES)?;
             cases.push(json!({ "name": "as logged, one copy", "workload.trace": LOG }));
         }
-        if !self.scenario.to_table().contains_key("trials") {
+        if !stated.contains_key("trials") {
             self.scenario
                 .set("trials", (CELL_BUDGET / ranked.requests.len()).clamp(1, MOST_TRIALS) as u32)?;
         }
-        let logged = self.scenario.resolve()?.cells.remove(0);
-        let (model, deployment) = (&logged.model, &logged.deployment);
-        let is_allowed =
-            |name: &&String| model.policy(Some(name), deployment.kind(), deployment.cache_residency).is_ok();
-        let others =
-            model.retentions.iter().filter(is_allowed).filter(|name| **name != logged.loads[0].retention);
-        for retention in [None].into_iter().chain(others.map(Some)) {
-            for (name, mut case) in keys(&logged, &ranked) {
-                case["name"] = match (name, retention) {
-                    (None, None) => "as logged".to_owned(),
-                    (name, _) => {
-                        let name = name.as_deref().unwrap_or("same keys");
-                        format!("{name}, {}", retention.unwrap_or(&logged.loads[0].retention))
-                    }
-                }
-                .into();
-                retention.into_iter().for_each(|retention| case["workload.retention"] = json!(retention));
-                cases.push(case);
-            }
-        }
+        cases.extend(alternatives::cases(&self.scenario.resolve()?.cells[0], &ranked));
         self.scenario.set("case", Value::try_from(cases).map_err(Error::new)?)?;
         let mut study = self.scenario.resolve()?;
-        study.notes.splice(..0, self.model_note.into_iter().chain(self.retention_note));
+        study.notes.splice(..0, notes);
         Ok(study)
     }
 }
@@ -158,12 +151,9 @@ fn set_retention(scenario: &mut Scenario, log: &ModelLog) -> Result<Option<Strin
     let Ok(model) = Model::load(name, provider) else { return Ok(None) };
     let named =
         |policy: &str| log.requests.iter().filter(|request| log.retention(request) == Some(policy)).count();
-    let counts: Vec<usize> = model.retentions.iter().map(|policy| named(policy)).collect();
-    let unnamed = log.requests.len() - counts.iter().sum::<usize>();
-    let with_default = |(policy, count): (&String, &usize)| {
-        count + if *policy == model.default_retention { unnamed } else { 0 }
-    };
-    let tally = model.retentions.iter().zip(&counts).map(|pair| (with_default(pair), pair.0));
+    let unnamed = log.requests.len() - model.retentions.iter().map(|policy| named(policy)).sum::<usize>();
+    let by_default = |policy: &str| if policy == model.default_retention { unnamed } else { 0 };
+    let tally = model.retentions.iter().map(|policy| (named(policy) + by_default(policy), policy));
     let (count, policy) =
         tally.rev().max_by_key(|(count, _)| *count).unwrap_or((0, &model.default_retention));
     scenario.set("retention", policy.as_str())?;
@@ -179,46 +169,19 @@ fn set_retention(scenario: &mut Scenario, log: &ModelLog) -> Result<Option<Strin
     })
 }
 
-/// Each way to key the requests, with its name; first the logged one, which has none. A key for
-/// each request is never among them.
-fn keys(logged: &Config, trace: &Trace) -> Vec<(Option<String>, serde_json::Value)> {
-    let workload = &logged.loads[0].workload;
-    let mut keys = vec![(None, json!({}))];
-    let mut offer = |is_new: bool, name: String, case| keys.extend(is_new.then_some((Some(name), case)));
-    let has_keys = match workload.key() {
-        KeyStrategy::Logged => trace.requests.iter().any(|request| request.key != 0),
-        key => key != KeyStrategy::None,
-    };
-    offer(has_keys, "one key for all".into(), json!({ "workload.key": "none" }));
-    let rule = logged.rule_of_thumb();
-    let mut counts = vec![rule.minimum_buckets, rule.recommended_buckets, 2 * rule.recommended_buckets];
-    counts.dedup();
-    for buckets in counts {
-        let is_logged = workload.key() == KeyStrategy::Bucket && logged.loads[0].buckets(|| 1.0) == buckets;
-        let case = json!({ "workload.key": "bucket", "workload.buckets": buckets });
-        offer(buckets > 1 && !is_logged, format!("{buckets} buckets"), case);
-    }
+/// The breakpoints that the log shows, where they are not the default. Only a marked prefix lets
+/// a conversation's first request hit, and a hit writes nothing unless its end is marked too.
+pub(crate) fn logged_breakpoints(log: &ModelLog, trace: &Trace) -> Option<Vec<&'static str>> {
     let mut started = rustc_hash::FxHashSet::default();
-    let has_turns = trace.requests.iter().any(|request| !started.insert(request.conversation));
-    let is_new = has_turns && workload.key() != KeyStrategy::Conversation;
-    offer(is_new, "a key per conversation".into(), json!({ "workload.key": "conversation" }));
-    let can_mark = logged.model.breakpoints && !logged.deployment.kind().is_provisioned();
-    let is_new = can_mark && !workload.breakpoints.contains(&Breakpoint::Prefix);
-    offer(is_new, "same keys, prefix marked".into(), json!({ "workload.breakpoints": ["prefix", "last"] }));
-    keys
-}
-
-/// Adds to a cell's settings what its case's name stands for, as `--set` would spell it.
-pub(super) fn spell_out((mut cell, config): (Cell, &Config)) -> Cell {
-    let (load, settings) = (&config.loads[0], &mut cell.settings);
-    settings.insert("model".into(), config.model.name().into());
-    settings.insert("retention".into(), load.retention.as_str().into());
-    settings.insert("workload.key".into(), json!(load.workload.key()));
-    if load.workload.key() == KeyStrategy::Bucket {
-        settings.insert("workload.buckets".into(), load.buckets(|| 1.0).into());
+    let (mut repeats, mut hits, mut writes) = (0_u64, 0_u64, 0_u64);
+    for (logged, request) in log.requests.iter().zip(&trace.requests) {
+        if started.insert(request.conversation) && request.seen_tokens > 0 {
+            let is_hit = logged.cached_tokens().unwrap_or(0) > 0;
+            repeats += 1;
+            hits += u64::from(is_hit);
+            writes += u64::from(is_hit && logged.written_tokens > 0);
+        }
     }
-    if config.model.breakpoints {
-        settings.insert("workload.breakpoints".into(), json!(load.workload.breakpoints));
-    }
-    cell
+    let marks_last = 2 * writes > hits || !log.has_writes();
+    (5 * hits > repeats).then(|| if marks_last { vec!["prefix", "last"] } else { vec!["prefix"] })
 }

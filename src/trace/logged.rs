@@ -13,12 +13,7 @@ const MANY_OPENING_BRANCHES: u32 = 8;
 
 const UNSENT: u32 = u32::MAX - 1;
 
-/// `None` unless nearly all requests show their prompts.
-pub(super) fn draft(log: &ModelLog) -> Option<Draft> {
-    let shown = log.requests.iter().filter(|request| request.prompt != 0).count();
-    if (shown as f64) < NEARLY_ALL * log.requests.len() as f64 {
-        return None;
-    }
+pub(super) fn draft(log: &ModelLog) -> Draft {
     let mut draft = tree(log);
     mark_heads(&mut draft);
     let notes = &mut draft.trace.notes;
@@ -28,20 +23,20 @@ pub(super) fn draft(log: &ModelLog) -> Option<Draft> {
                 .to_owned(),
         );
     }
-    if shown < log.requests.len() {
+    if let hidden @ 1.. = log.without_prompt {
         notes.push(format!(
-            "{} requests show no whole prompt, and are taken to share nothing.",
-            log.requests.len() - shown
+            "Requests that show no whole prompt are taken to share nothing: {hidden} of {}.",
+            log.requests.len()
         ));
     }
     let logged = log.has_conversations();
     let count = join_conversations(&mut draft, logged);
     if !logged {
         draft.trace.notes.push(format!(
-            "{count} conversations are inferred: a request joins the one that introduced the last block that it repeats."
+            "Conversations are inferred, {count} in all: a request joins the one that introduced the last block that it repeats."
         ));
     }
-    Some(draft)
+    draft
 }
 
 /// Copies the log's tree in order of first use, with lengths in tokens.
@@ -67,8 +62,10 @@ fn tree(log: &ModelLog) -> Draft {
         // both are the same, and nothing moves.
         let (start, length) = (prompts.nodes[seen].end, prompts.nodes[request.prompt as usize].end);
         let (base, left) = (draft.end(leaf), u64::from(request.input_tokens - draft.end(leaf)));
+        let whole = u64::from(length - start);
         while let Some(node) = unsent.pop() {
-            let share = left * u64::from(prompts.nodes[node].end - start) / u64::from(length - start);
+            let part = u64::from(prompts.nodes[node].end - start);
+            let share = if left == whole { part } else { left * part / whole };
             leaf = draft.extend(leaf, base + share as u32);
             placed[node] = leaf;
         }
@@ -76,13 +73,11 @@ fn tree(log: &ModelLog) -> Draft {
         draft.send(request, leaf, request.conversation);
         // The next turn repeats this prompt up to its short last block.
         let before = prompts.nodes[request.prompt as usize].parent as usize;
-        if before != 0 && prompts.nodes[before].end == length - length % prompts.block {
-            draft
-                .trace
-                .nodes
-                .get_mut(placed[before] as usize)
-                .into_iter()
-                .for_each(|node| node.ends_prompt = true);
+        if before != 0
+            && prompts.nodes[before].end == length - length % prompts.block
+            && let Some(node) = draft.trace.nodes.get_mut(placed[before] as usize)
+        {
+            node.ends_prompt = true;
         }
     }
     draft

@@ -6,6 +6,7 @@
 mod draft;
 mod inferred;
 mod logged;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -100,14 +101,14 @@ impl Trace {
     /// The trace of a log that is already read, whose own notes it leaves out. `prefix_tokens`
     /// and `copies` are those of [`TraceOptions`].
     pub fn from_log(log: &ModelLog, prefix_tokens: Option<u32>, copies: u32) -> Result<Self> {
-        let mut draft = match logged::draft(log) {
-            Some(mut draft) => {
-                let unused = "The log shows its prompts, so the prefix length that was given is not used.";
-                draft.trace.notes.extend(prefix_tokens.map(|_| unused.to_owned()));
-                draft
-            }
-            None => inferred::draft(log, prefix_tokens)?,
-        };
+        let shows_prompts = log.shows_prompts();
+        let mut draft = if shows_prompts { logged::draft(log) } else { inferred::draft(log, prefix_tokens)? };
+        if shows_prompts && prefix_tokens.is_some() {
+            draft
+                .trace
+                .notes
+                .push("The log shows its prompts, so the given prefix length is not used.".into());
+        }
         draft.separate_deployments(log);
         draft.overlay(copies)?;
         Ok(draft.finish())

@@ -30,12 +30,16 @@ fn over_time(model: &ModelReplay, as_logged: Option<&Cell>) -> Option<Chart> {
         points: model.timeline.iter().map(|step| point(step.start_s, step.end_s, read(step))).collect(),
         ..Series::default()
     };
+    let is_idle =
+        |time: f64| model.timeline.get((time / step.end_s) as usize).is_none_or(|step| step.rpm == 0.0);
     let simulated = |read: fn(&TimePoint) -> Option<f64>| Series {
         name: "simulated as logged".into(),
         colour: Colour::RED,
         points: as_logged
             .iter()
             .flat_map(|cell| &cell.timeline)
+            // Its steps may be shorter, and its line breaks only where the log's does.
+            .filter(|point| read(point).is_some() || is_idle(point.start_s))
             .map(|step| point(step.start_s, step.end_s, read(step)))
             .collect(),
         ..Series::default()
@@ -109,9 +113,9 @@ fn key_rates(model: &ModelReplay) -> Option<Chart> {
     let shown = match model.keys {
         0 => "The log has no keys, so all its requests count as one.".to_owned(),
         keys if keys as usize > MOST_KEYS => {
-            format!("The hottest {MOST_KEYS} of {}, numbered in the log's order.", count(keys.into(), "key"))
+            format!("The hottest {MOST_KEYS} of {}.", count(keys.into(), "key"))
         }
-        _ => "Keys are numbered in the log's order.".to_owned(),
+        _ => String::new(),
     };
     let axis = Axis::new("Requests a minute", Unit::Number, Spacing::FromZero);
     Some(Chart {
@@ -120,7 +124,7 @@ fn key_rates(model: &ModelReplay) -> Option<Chart> {
         subtitle: format!(
             "Past {limit} requests in 60 seconds, one prefix and key spills onto further machines."
         ),
-        footnote: format!("{} {shown}", footnote(model)),
+        footnote: format!("{} {shown}", footnote(model)).trim_end().to_owned(),
         plot: Plot::Bars(Bars {
             columns: vec![(axis, vec![Mark::new(limit.into(), format!("overflow at {limit}"))])],
             rows: model.key_rates.iter().take(MOST_KEYS).map(row).collect(),

@@ -1,14 +1,17 @@
 //! What a replay's figures mean, in sentences.
 
 use super::case_name;
-use super::tables::{signed, tail};
-use crate::replay::{Comparison, IdleGap, ModelReplay};
+use super::tables::{period, signed, tail, tail_in};
+use crate::replay::{Comparison, IdleGap, ModelReplay, Sharing, Step};
 use crate::report::format::{Unit, count};
 use crate::result::Cell;
 
 /// A simulation this far from the log, in hit ratio or as a share of its tail, does not describe it.
 const FAR_HIT_RATIO: f64 = 0.05;
 const FAR_TAIL: f64 = 0.3;
+/// A tail that grows by this factor, while the hit ratio falls by no more than this, has another cause.
+const LONGER_TAIL: f64 = 1.5;
+const SAME_HIT_RATIO: f64 = 0.025;
 /// Fewer requests than this show no pattern.
 const FEW: u64 = 20;
 
@@ -19,7 +22,29 @@ pub(super) fn observed(model: &ModelReplay) -> Vec<String> {
         .is_none()
         .then(|| "The log has no cached counts, so its own hit ratio is unknown.".to_owned());
     let unsimulated = model.not_simulated.as_ref().map(|why| format!("Nothing was simulated: {why}."));
-    [unknown, hot_keys(model), cooling(model), unsimulated].into_iter().flatten().collect()
+    [unknown, moving_tail(model), hot_keys(model), cooling(model), unsimulated]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn moving_tail(model: &ModelReplay) -> Option<String> {
+    let figures =
+        |step: &Step| Some((tail_in(step, model).filter(|at| at.requests >= FEW)?.p95, step.hit_ratio?));
+    let mut periods: Vec<_> =
+        model.periods.iter().filter_map(|step| Some((figures(step)?, period(step)))).collect();
+    periods.sort_by(|a, b| a.0.0.total_cmp(&b.0.0));
+    let [((fast, fast_hits), fast_period), .., ((slow, slow_hits), slow_period)] = &periods[..] else {
+        return None;
+    };
+    let (name, _) =
+        tail(model).filter(|_| *slow > LONGER_TAIL * fast && slow_hits + SAME_HIT_RATIO >= *fast_hits)?;
+    let [fast, slow] = [fast, slow].map(|seconds| Unit::Seconds.format(*seconds));
+    let [fast_hits, slow_hits] = [fast_hits, slow_hits].map(|share| Unit::Share.format(*share));
+    Some(format!(
+        "The hit ratio hides a bad tail: {name} p95 is {slow} from {slow_period}, with {slow_hits} of input \
+         cached, against {fast} from {fast_period}, with {fast_hits}."
+    ))
 }
 
 fn hot_keys(model: &ModelReplay) -> Option<String> {
@@ -64,9 +89,12 @@ pub(super) fn simulated(model: &ModelReplay, comparison: &Comparison, cells: &[C
     let choice = if comparison.ranking[0] == comparison.baseline {
         format!("{at} logged setting does as well as any that was tried.")
     } else {
-        let change = |figure: fn(&Cell) -> String| format!("from {} to {}", figure(today), figure(best));
+        let change = |figure: fn(&Cell) -> String| match (figure(today), figure(best)) {
+            (before, after) if before == after => format!("stays at {after}"),
+            (before, after) => format!("goes from {before} to {after}"),
+        };
         format!(
-            "{at} best setting tried is {}: in simulation, the hit ratio goes {}, TTFT p95 {}, and the cost of 1,000 requests {}.",
+            "{at} best setting tried is \"{}\": in simulation, the hit ratio {}, TTFT p95 {}, and the cost of 1,000 requests {}.",
             case_name(best),
             change(|cell| Unit::Share.format(cell.figures.hit_ratio.value)),
             change(|cell| if cell.saturated {
@@ -77,7 +105,20 @@ pub(super) fn simulated(model: &ModelReplay, comparison: &Comparison, cells: &[C
             change(|cell| Unit::Usd.format(cell.figures.usd_per_1k_requests.value)),
         )
     };
-    vec![choice, fit(model, comparison, &cells[comparison.as_logged])]
+    let unshared = (comparison.sharing == Sharing::Unknown).then(|| {
+        "The log shows no prefix that its conversations share, so no setting gains from one. If they open \
+         with the same text, give its length: `--prefix-tokens N`."
+            .to_owned()
+    });
+    [choice, fit(model, comparison, &cells[comparison.as_logged])].into_iter().chain(unshared).collect()
+}
+
+pub(super) fn caveat(comparison: &Comparison) -> Option<String> {
+    (comparison.sharing == Sharing::Inferred).then(|| {
+        "Prompts that found as many tokens cached are taken to open with the same text. If they differ, \
+         by tenant say, fewer keys gain less than is shown."
+            .to_owned()
+    })
 }
 
 /// How far the ranking can be trusted, going by the one setting that can be checked.
@@ -101,8 +142,19 @@ fn fit(model: &ModelReplay, comparison: &Comparison, cell: &Cell) -> String {
     } else if gaps.is_empty() {
         "The log has no hit ratio or latency to check the simulation against.".to_owned()
     } else if are_far.contains(&true) {
+        let advice = match gap.hit_ratio.filter(|gap| gap.abs() > FAR_HIT_RATIO) {
+            Some(..0.0) if model.keys == 0 => {
+                "If keys were sent but not logged, say which: `--set workload.key=conversation` or \
+                 `--set workload.buckets=N`. "
+            }
+            Some(0.0..) if comparison.sharing == Sharing::Inferred => {
+                "The log may have more different prompts than its cached counts tell apart. "
+            }
+            _ => "",
+        };
         format!(
-            "The simulation misses the log by {gaps}, so read the ranking as a direction and not as a forecast. {refit}"
+            "The simulation misses the log by {gaps}, so read the ranking as a direction and not as a \
+             forecast. {advice}{refit}"
         )
     } else {
         format!("The simulation is near the log: {gaps}.")

@@ -9,8 +9,8 @@ use super::{Report, csv};
 use crate::replay::{Comparison, ModelReplay, ReplayResult};
 use crate::result::{Cell, RunResult};
 
-/// Only the busiest models get charts.
-const CHARTED_MODELS: usize = 3;
+/// Only the busiest models get charts, and tables of what the charts show.
+const DETAILED_MODELS: usize = 3;
 
 impl Report {
     /// What a replay shows, with `results.json` and, if anything was simulated, `results.csv`.
@@ -35,7 +35,7 @@ impl Report {
             ..Self::default()
         };
         for (index, model) in result.models.iter().enumerate() {
-            let mut part = of_model(model, &result.cells);
+            let mut part = of_model(model, &result.cells, index < DETAILED_MODELS);
             if several {
                 let name = model.name();
                 let texts =
@@ -49,7 +49,7 @@ impl Report {
             }
             report.sentences.extend(part.sentences);
             report.tables.extend(part.tables);
-            report.charts.extend(part.charts.into_iter().filter(|_| index < CHARTED_MODELS));
+            report.charts.extend(part.charts.into_iter().filter(|_| index < DETAILED_MODELS));
             part.caveats.retain(|caveat| !report.caveats.contains(caveat));
             report.caveats.extend(part.caveats);
         }
@@ -62,11 +62,11 @@ impl Report {
     }
 }
 
-fn of_model(model: &ModelReplay, cells: &[Cell]) -> Report {
+fn of_model(model: &ModelReplay, cells: &[Cell], is_detailed: bool) -> Report {
     let as_logged = model.comparison.as_ref().map(|comparison| &cells[comparison.as_logged]);
     let mut report = Report {
         sentences: findings::observed(model),
-        tables: tables::idle_gaps(model).into_iter().collect(),
+        tables: if is_detailed { tables::details(model) } else { Vec::new() },
         charts: charts::observed(model, as_logged),
         ..Report::default()
     };
@@ -77,7 +77,7 @@ fn of_model(model: &ModelReplay, cells: &[Cell]) -> Report {
         let run = Report::of_run(&as_run(comparison, cells));
         let compares = |name: &str| ["hit-and-latency", "uncached-tokens", "cost-by-cause"].contains(&name);
         report.charts.extend(run.charts.into_iter().filter(|chart| compares(&chart.name)));
-        report.caveats = run.caveats;
+        report.caveats = findings::caveat(comparison).into_iter().chain(run.caveats).collect();
     }
     report
 }

@@ -1,18 +1,49 @@
 //! The tables of a replay.
 
 use super::case_name;
-use crate::replay::{Comparison, ModelReplay, Percentiles, ReplayResult};
+use crate::replay::{Comparison, ModelReplay, Percentiles, ReplayResult, Step, Totals};
 use crate::report::format::{Unit, count};
 use crate::report::{Column, Entry, Table};
 use crate::result::{Cell, Figure};
 
-fn table(title: impl Into<String>, words: &str, figures: &[&str], rows: Vec<Vec<Entry>>) -> Table {
-    let columns = [Column::text(words)].into_iter().chain(figures.iter().copied().map(Column::figures));
-    Table { title: title.into(), columns: columns.collect(), rows, ..Table::default() }
+const UNKNOWN: &str = "unknown";
+const MOST_KEYS: usize = 5;
+
+/// Leaves out the columns in which nothing is known.
+fn table(title: impl Into<String>, words: &str, figures: &[&str], mut rows: Vec<Vec<Entry>>) -> Table {
+    let mut columns = vec![Column::text(words)];
+    columns.extend(figures.iter().copied().map(Column::figures));
+    for column in (1..columns.len()).rev() {
+        if rows.iter().all(|row| row[column].text == UNKNOWN) {
+            columns.remove(column);
+            rows.iter_mut().for_each(|row| drop(row.remove(column)));
+        }
+    }
+    Table { title: title.into(), columns, rows, ..Table::default() }
 }
 
-fn known(value: Option<f64>, unit: Unit) -> Entry {
-    value.map_or("unknown".to_owned(), |value| unit.format(value)).into()
+fn known(value: impl Into<Option<f64>>, unit: Unit) -> Entry {
+    value.into().map_or(UNKNOWN.to_owned(), |value| unit.format(value)).into()
+}
+
+fn percentiles(latency: Option<Percentiles>) -> [Entry; 3] {
+    latency
+        .map_or([None; 3], |at| [at.p50, at.p95, at.p99].map(Some))
+        .map(|seconds| known(seconds, Unit::Seconds))
+}
+
+/// The headings of a rate, a hit ratio and [`percentiles`].
+fn headings(observed: &Totals) -> [&'static str; 5] {
+    ["RPM", "hit ratio", if observed.ttft_s.is_some() { "TTFT p50" } else { "total p50" }, "p95", "p99"]
+}
+
+/// A step's share of the model's [`tail`].
+pub(super) fn tail_in(step: &Step, model: &ModelReplay) -> Option<Percentiles> {
+    if model.observed.ttft_s.is_some() { step.ttft_s } else { step.total_s }
+}
+
+pub(super) fn period(step: &Step) -> String {
+    [step.start_s, step.end_s].map(|seconds| Unit::Duration.format(seconds)).join(" to ")
 }
 
 /// The latency that says most: TTFT where the log has it.
@@ -23,39 +54,65 @@ pub(super) fn tail(model: &ModelReplay) -> Option<(&'static str, Percentiles)> {
 
 pub(super) fn observed(result: &ReplayResult) -> Table {
     let all = &result.observed.totals;
-    let by_ttft = all.ttft_s.is_some() || all.total_s.is_none();
     let row = |model: &ModelReplay| {
         let (observed, cost) = (&model.observed, model.cost.as_ref());
-        let latency = if by_ttft { observed.ttft_s } else { observed.total_s };
         let mut row = vec![
             model.name().into(),
-            known(Some(observed.requests as f64), Unit::Number),
-            known(Some(observed.requests as f64 / (observed.span_s / 60.0).max(1.0)), Unit::Number),
+            known(observed.requests as f64, Unit::Number),
+            known(observed.requests as f64 / (observed.span_s / 60.0).max(1.0), Unit::Number),
             known(observed.hit_ratio, Unit::Share),
         ];
-        let percentiles = latency.map(|at| [at.p50, at.p95, at.p99]);
-        row.extend((0..3).map(|index| known(percentiles.map(|at| at[index]), Unit::Seconds)));
+        row.extend(percentiles(if all.ttft_s.is_some() { observed.ttft_s } else { observed.total_s }));
         row.push(known(cost.and_then(|cost| cost.usd), Unit::Usd));
         row.push(known(cost.map(|cost| cost.usd_no_cache), Unit::Usd));
         row
     };
-    let p50 = if by_ttft { "TTFT p50" } else { "total p50" };
-    let figures = ["requests", "RPM", "hit ratio", p50, "p95", "p99", "cost", "with no cache"];
-    let note = match all.cached_unknown {
-        unknown if unknown == 0 || unknown == all.requests => String::new(),
-        unknown => {
-            format!("Hit ratio and cost leave out the {} with no cached count.", count(unknown, "request"))
-        }
-    };
-    Table { note, ..table("What the log shows", "model", &figures, result.models.iter().map(row).collect()) }
+    let figures = [&["requests"], &headings(all)[..], &["cost", "cost with no cache"]].concat();
+    let mut notes = Vec::new();
+    if (1..all.requests).contains(&all.cached_unknown) {
+        let unknown = count(all.cached_unknown, "request");
+        notes.push(format!("Hit ratio and cost leave out the {unknown} with no cached count."));
+    }
+    if result.models.iter().flat_map(|model| &model.cost).any(|cost| cost.lacks_writes) {
+        notes.push("The log counts no cache writes, so its cost leaves out their premium.".to_owned());
+    }
+    let rows = result.models.iter().map(row).collect();
+    Table { note: notes.join(" "), ..table("What the log shows", "model", &figures, rows) }
 }
 
-pub(super) fn idle_gaps(model: &ModelReplay) -> Option<Table> {
+/// What the first three charts show, for where there are no charts.
+pub(super) fn details(model: &ModelReplay) -> Vec<Table> {
+    [over_time(model), key_rates(model), idle_gaps(model)].into_iter().flatten().collect()
+}
+
+fn over_time(model: &ModelReplay) -> Option<Table> {
+    let rows = model.periods.iter().map(|step| {
+        let row = [period(step).into(), known(step.rpm, Unit::Number), known(step.hit_ratio, Unit::Share)];
+        [row, percentiles(tail_in(step, model))].concat()
+    });
+    (model.periods.len() > 1)
+        .then(|| table("Over time", "period", &headings(&model.observed), rows.collect()))
+}
+
+fn key_rates(model: &ModelReplay) -> Option<Table> {
+    let limit = model.overflow_rpm.filter(|_| model.keys > 0)?;
+    let rows = model.key_rates.iter().take(MOST_KEYS).map(|key| {
+        let peak = f64::from(key.peak_rpm);
+        vec![key.label.as_str().into(), known(key.mean_rpm, Unit::Number), known(peak, Unit::Number)]
+    });
+    let title = match model.keys as usize {
+        ..=MOST_KEYS => format!("Rate per key, against overflow at {limit} RPM"),
+        _ => format!("The hottest of {}, against overflow at {limit} RPM", count(model.keys.into(), "key")),
+    };
+    Some(table(title, "key", &["mean RPM", "busiest 60 s"], rows.collect()))
+}
+
+fn idle_gaps(model: &ModelReplay) -> Option<Table> {
     let rows = model.idle_gaps.iter().map(|gap| {
         vec![
             gap.label.as_str().into(),
-            Unit::Number.format(gap.requests as f64).into(),
-            Unit::Share.format(gap.hit_ratio).into(),
+            known(gap.requests as f64, Unit::Number),
+            known(gap.hit_ratio, Unit::Share),
         ]
     });
     let title = format!("Hit ratio by the time since the {}'s last request", model.idle_gaps_by);
@@ -84,13 +141,16 @@ pub(super) fn against_the_log(comparison: &Comparison, cells: &[Cell]) -> Option
     (!rows.is_empty()).then(|| table(title, "figure", &["observed", "simulated", "gap"], rows))
 }
 
-/// A difference: `+1.2 points`, `-0.30 s`.
+/// A difference, with no sign if it rounds to nothing: `+1.2 points`, `-0.30 s`, `$0.00`.
 pub(super) fn signed(difference: f64, unit: Unit) -> String {
+    let size = match unit {
+        Unit::Share => format!("{:.1} points", difference.abs() * 100.0),
+        Unit::Usd => format!("${:.2}", difference.abs()),
+        Unit::Seconds => format!("{:.2} s", difference.abs()),
+        _ => format!("{:.1}", difference.abs()),
+    };
     let sign = if difference < 0.0 { "-" } else { "+" };
-    match unit {
-        Unit::Share => format!("{sign}{:.1} points", difference.abs() * 100.0),
-        _ => format!("{sign}{}", unit.format((difference.abs() * 1000.0).round() / 1000.0)),
-    }
+    if size.contains(|digit| matches!(digit, '1'..='9')) { format!("{sign}{size}") } else { size }
 }
 
 pub(super) fn ranking(comparison: &Comparison, cells: &[Cell]) -> Table {
@@ -110,17 +170,17 @@ pub(super) fn ranking(comparison: &Comparison, cells: &[Cell]) -> Table {
         let change = figures.usd_per_1k_requests.value / today - 1.0;
         let is_change = index != comparison.baseline && change.is_finite();
         row.push(Entry::figure(figures.usd_per_1k_requests, Unit::Usd));
-        row.push(if is_change { format!("{:+.1}%", change * 100.0) } else { String::new() }.into());
+        row.push(if is_change { signed(change * 100.0, Unit::Number) + "%" } else { String::new() }.into());
         row
     };
     let traffic = match comparison.copies {
         1 => "The same requests".to_owned(),
         copies => format!("{copies} times the traffic"),
     };
-    let figures = ["hit ratio", "TTFT p50", "p95", "p99", "per 1,000", "against logged"];
+    let figures = ["hit ratio", "TTFT p50", "p95", "p99", "per 1,000", "change"];
     let rows = comparison.ranking.iter().enumerate().map(row).collect();
     Table {
-        note: "Cheapest first. Where costs cannot be told apart, the shorter tail goes first, and then the smaller change.".into(),
+        note: "Cheapest first, of those whose p95 is within 25% of the best. Within 1% in cost, the smaller change wins.".into(),
         ..table(format!("{traffic} under other keys and retention, simulated"), "setting", &figures, rows)
     }
 }

@@ -77,6 +77,7 @@ fn what_is_ambiguous_names_the_flag_that_settles_it() {
 #[test]
 fn what_is_not_a_log_says_so() {
     assert_refused("", &["empty"]);
+    assert_refused("time,input_tokens\n", &["no rows"]);
     assert_refused(b"PK\x03\x04\x00\x00", &["not a text file"]);
     assert_refused(r#"{"custom_id":"1","body":{"messages":["secret"]}}"#, &["prefixsim check"]);
     assert_refused(r#"{"time_s":0,"status":429}"#, &["no requests", "1 failed"]);
@@ -98,11 +99,39 @@ fn a_row_that_never_ends_is_refused_before_it_fills_the_memory() {
     }
 }
 
+#[test]
+fn a_column_of_ids_is_not_taken_for_models() {
+    let rows: String = (0..1001).map(|n| format!("{n},5000,secret-{n}\n")).collect();
+    assert_refused(format!("time_s,input_tokens,model\n{rows}"), &["1000 models", "--column model="]);
+}
+
 fn mutated() -> impl Strategy<Value = Vec<u8>> {
     let samples = crate::replay::formats::SAMPLES.map(|sample| sample.text.as_bytes().to_vec());
     let insertions = [
-        "", "\"", "\\", ",", "\n", "{", "}", "[", "]", ":", "-", ".", "0", "99999999", "e99", "é", "/",
+        "",
+        "\"",
+        "\\",
+        ",",
+        "\n",
+        "{",
+        "}",
+        "[",
+        "]",
+        ":",
+        "-",
+        ".",
+        "0",
+        "99999999",
+        "e99",
+        "é",
+        "/",
         "null",
+        "NaN",
+        "\r",
+        ";",
+        "\u{feff}",
+        "4294967295",
+        "1e9",
     ];
     let edit = (any::<prop::sample::Index>(), 0..4_usize, prop::sample::select(insertions.to_vec()));
     (prop::sample::select(samples.to_vec()), prop::collection::vec(edit, 1..4)).prop_map(
@@ -117,7 +146,7 @@ fn mutated() -> impl Strategy<Value = Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+    #![proptest_config(crate::support::seeded(1000))]
 
     #[test]
     fn a_damaged_log_is_read_or_refused_but_never_panics(bytes in mutated()) {

@@ -47,6 +47,22 @@ fn a_miss_is_given_the_prefix_of_its_key() {
 }
 
 #[test]
+fn a_hit_on_a_document_shows_which_request_wrote_it() {
+    let rows = (0..60).flat_map(|n| {
+        let (document, input) = (2048 + 128 * n, 2100 + 128 * n);
+        [format!(",k{n},{input},0"), format!(",k{n},{input},{document}")]
+    });
+    let expected: Vec<u32> = (0..60).flat_map(|n| [0, 2048 + 128 * n]).collect();
+    assert_eq!(seen(&trace(&csv(&rows.collect::<Vec<_>>()))), expected);
+}
+
+#[test]
+fn after_compaction_a_turn_follows_the_thread_that_it_found_cached() {
+    let trace = trace(&csv(&["a,,6000,0", "a,,3000,0", "a,,7000,2944"]));
+    assert_eq!(seen(&trace), [0, 0, 3000]);
+}
+
+#[test]
 fn with_nothing_to_go_on_the_prefix_must_be_given() {
     let log = read(csv(&[",,3000,", ",,900,", ",,2500,"]));
     assert!(Trace::from_log(&log.models[0], None, 1).unwrap_err().to_string().contains("--prefix-tokens"));
@@ -74,7 +90,7 @@ fn row() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::with_cases(200) })]
+    #![proptest_config(crate::support::seeded(200))]
 
     #[test]
     fn any_counts_give_a_trace_that_can_be_played(

@@ -63,6 +63,7 @@ fn json_as_lines_lists_or_documents() {
         format!("{{\"page\": {{\"of\": [1]}}, \"data\": [{a},\n{b}], \"next\": null}}"),
         format!("{{\"records\": [{a}]}}\n{{\"records\": [{b}]}}\n"),
         pretty(a) + &pretty(b),
+        format!("{}\n{b}", a.replace("null", "NaN")),
     ] {
         assert_is_the_log(&read(text));
     }
@@ -131,6 +132,32 @@ fn one_date_settles_the_order_for_all_and_otherwise_a_flag_must() {
     assert!(read_with(&either, &[]).unwrap_err().to_string().contains("--column time_dmy=time"));
     assert_eq!(days(read_with(&either, &[("time_dmy", "time")]).unwrap()), 30.0);
     assert_eq!(days(read_with(&either, &[("time_mdy", "time")]).unwrap()), 1.0);
+}
+
+#[test]
+fn rows_need_not_have_the_keys_of_the_row_before() {
+    let log = read(
+        r#"{"created":1,"usage":{"prompt_tokens":10,"completion_tokens":1}}
+           {"created":2,"usage":{"prompt_tokens_details":{"cached_tokens":5},"prompt_tokens":20}}
+           {"created":3,"usage":{},"prompt_tokens_details":null,"cached_tokens":7,"prompt_tokens":30,"choices":[]}
+           {"created":4,"usage":{"completion_tokens":4,"prompt_tokens":40},"attributes":[1,{"key":2}]}"#,
+    );
+    let rows: Vec<_> =
+        log.models[0].requests.iter().map(|r| (r.input_tokens, r.cached_tokens(), r.output_tokens)).collect();
+    assert_eq!(rows, [(10, None, 1), (20, Some(5), 0), (30, Some(7), 0), (40, None, 4)]);
+}
+
+#[test]
+fn cache_writes_and_their_lifetime() {
+    let log = read(
+        r#"{"object":"response","created_at":1,"prompt_cache_retention":"24h","prompt_cache_options":{"ttl":"12h"},"usage":{"input_tokens":3000,"input_tokens_details":{"cached_tokens":2000,"cache_write_tokens":3000}}}
+           {"startTimeUnixNano":2000000000,"attributes":{"gen_ai.usage.input_tokens":3000,"gen_ai.usage.cache_write.input_tokens":900}}
+           {"traceId":"t","startTime":3,"usageDetails":{"input":100,"input_cache_write_tokens":2900}}"#,
+    );
+    let model = &log.models[0];
+    let rows: Vec<_> =
+        model.requests.iter().map(|r| (r.input_tokens, r.written_tokens, model.retention(r))).collect();
+    assert_eq!(rows, [(3000, 1000, Some("12h")), (3000, 900, None), (3000, 2900, None)]);
 }
 
 #[test]

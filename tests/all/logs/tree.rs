@@ -21,7 +21,7 @@ fn rows() -> impl Strategy<Value = Vec<Row>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::with_cases(100) })]
+    #![proptest_config(crate::support::seeded(100))]
 
     #[test]
     fn seen_tokens_are_the_longest_prefix_shared_with_an_earlier_row(mut rows in rows(), copies in 2..4_u32) {

@@ -90,28 +90,89 @@ fn longer_retention_ranks_first_where_the_cache_goes_cold_unless_policy_forbids_
     assert_eq!(replay(&sandbox, &["--retention", "24h"])["cells"][0]["setup"]["retention"], "24h");
 }
 
+/// A sandbox with the log that the simulator writes for these workloads, and the result of that run.
+fn simulated(model: &str, retention: &str, workloads: &str, flags: &[&str]) -> (Sandbox, Value) {
+    let sandbox = Sandbox::new();
+    let scenario =
+        format!("model = '{model}'\nretention = '{retention}'\nwarmup = '0s'\nduration = '2h'\ntrials = 1");
+    sandbox.write("hidden.toml", format!("{scenario}\nworkload = [{workloads}]"));
+    let run = [&["run", "hidden.toml", "--requests", "log.csv", "--json", "--no-files"], flags].concat();
+    let run = sandbox.run(&run).exits(0).json();
+    (sandbox, run)
+}
+
 #[test]
 fn a_log_that_the_simulator_wrote_is_simulated_back() {
-    for workload in [
-        "rpm = 40, prefix_tokens = 6600, buckets = 64",
-        "rpm = 20, prefix_tokens = 3000, turns = 6, suffix_tokens = { median = 400, p95 = 2000 }, key = 'conversation'",
-        "rpm = 20, prefix_tokens = 3000, turns = 6, think_time = { median = '1m', p95 = '20m' }, buckets = 4",
+    let turns = "rpm = 20, prefix_tokens = 3000, turns = 6, suffix_tokens = { median = 400, p95 = 2000 }";
+    let tenants: String =
+        (1..=12).map(|n| format!("{{ name = 'w{n}', rpm = {n}, prefix_tokens = {n}500 }},")).collect();
+    let (old, new) = (("gpt-5.2", "in_memory"), ("gpt-5.6-sol", "30m"));
+    for ((model, retention), workloads) in [
+        (old, "{ rpm = 40, prefix_tokens = 6600, buckets = 64 }".to_owned()),
+        (old, tenants),
+        (old, format!("{{ {turns}, key = 'conversation' }}")),
+        (old, format!("{{ {turns}, think_time = {{ median = '1m', p95 = '20m' }}, buckets = 4 }}")),
+        (old, "{ rpm = 30, prefix_tokens = 9000, turns = 50, suffix_tokens = { median = 1500, p95 = 8000 }, compact = { at = 60000, to = 4000 }, key = 'conversation' }".to_owned()),
+        (new, "{ rpm = 20, prefix_tokens = 3000, suffix_tokens = 900, breakpoints = ['prefix'] }".to_owned()),
+        (new, format!("{{ {turns}, buckets = 3, breakpoints = ['prefix', 'last'] }}")),
     ] {
-        let sandbox = Sandbox::new();
-        let scenario =
-            "model = 'gpt-5.2'\nretention = 'in_memory'\nwarmup = '0s'\nduration = '3h'\ntrials = 1";
-        sandbox.write("hidden.toml", format!("{scenario}\nworkload = {{ {workload} }}"));
-        let run = sandbox
-            .run(&["run", "hidden.toml", "--requests", "log.csv", "--json", "--no-files"])
-            .exits(0)
-            .json();
-        let result = replay(&sandbox, &["--model", "gpt-5.2", "--seed", "7", "--trials", "2"]);
+        let (sandbox, run) = simulated(model, retention, &workloads, &[]);
+        let result = replay(&sandbox, &["--model", model, "--seed", "7", "--trials", "2"]);
         for tokens in ["input", "cached", "output"] {
             assert_eq!(result["observed"]["tokens"][tokens], run["cells"][0]["tokens"][tokens]);
         }
-        assert_near(number(&result, "/models/0/comparison/gap/hit_ratio"), 0.0, 0.02);
-        assert_near(number(&result, "/models/0/comparison/gap/ttft_p95_s"), 0.0, 0.1);
+        let usd = number(&run, "/cells/0/usd_per_1k_requests/value");
+        assert_near(number(&result, "/models/0/cost/usd_per_1k_requests"), usd, 1e-6);
+        for (gap, tolerance) in [("hit_ratio", 0.015), ("ttft_p95_s", 0.1), ("usd_per_1k_requests", 0.03 * usd)] {
+            let gap = number(&result, &format!("/models/0/comparison/gap/{gap}"));
+            assert!(gap.abs() < tolerance, "{gap} for {workloads}");
+        }
     }
+}
+
+#[test]
+fn a_saving_does_not_outrank_a_bad_tail() {
+    let busy = ["--set", "fleet.profile=busy"];
+    let (sandbox, _) =
+        simulated("gpt-5.2", "in_memory", "{ rpm = 30, prefix_tokens = 6600, buckets = 1 }", &busy);
+    let result = replay(&sandbox, &["--fleet", "busy", "--trials", "4"]);
+    let best = &result["cells"][number(&result, "/models/0/comparison/ranking/0") as usize];
+    assert_eq!(best["settings"]["workload.buckets"], 8);
+    assert!(1.25 * number(best, "/ttft_s/p95/value") < number(&result, "/cells/0/ttft_s/p95/value"));
+}
+
+#[test]
+fn a_prefix_that_was_not_marked_is_tried_with_a_breakpoint() {
+    let (sandbox, _) = simulated("gpt-5.6-sol", "30m", "{ rpm = 10, prefix_tokens = 6600 }", &[]);
+    let result = replay(&sandbox, &["--model", "gpt-5.6-sol", "--prefix-tokens", "6600", "--trials", "1"]);
+    assert_eq!(number(&result, "/cells/0/hit_ratio/value"), 0.0);
+    assert_eq!(ranked(&result)[0], "same keys, 30m, prefix marked");
+}
+
+#[test]
+fn the_order_of_the_rows_changes_nothing() {
+    let (sandbox, _) =
+        simulated("gpt-5.2", "in_memory", "{ rpm = 5, prefix_tokens = 3000, turns = 4, buckets = 9 }", &[]);
+    let flags = ["--trials", "1", "--show-keys"];
+    let (forward, text) = (replay(&sandbox, &flags), sandbox.read("log.csv"));
+    let mut lines: Vec<_> = text.lines().collect();
+    lines[1..].reverse();
+    sandbox.write("log.csv", lines.join("\n"));
+    assert!(replay(&sandbox, &flags) == forward);
+    assert!(forward["models"][0]["key_rates"][0]["label"].as_str().unwrap().starts_with("bucket "));
+}
+
+#[test]
+fn a_tail_that_moves_under_a_steady_hit_ratio_is_pointed_out() {
+    let rows: String =
+        (0..=240).map(|n| format!("{},k,5000,4096,9,{}\n", 15 * n, if n > 200 { 40 } else { 2 })).collect();
+    let log = format!("time_s,key,input_tokens,cached_tokens,output_tokens,ttft_s\n{rows}");
+    let ran = Sandbox::new().pipe(&["replay", "-", "--observed-only", "--no-files"], log).exits(0);
+    let rows = ["0 s to 10 min 4.1 81.9% 2.00 s", "key 1 4.02 4"];
+    assert_mentions(
+        &ran.stdout,
+        &[&rows[..], &["hides a bad tail: TTFT p95 is 40.0 s from 50 min to"]].concat(),
+    );
 }
 
 #[test]
