@@ -56,6 +56,8 @@ pub struct Report {
     pub assumptions: Vec<Assumption>,
     /// More files for [`Report::write`], as a plain file name and its text.
     pub files: Vec<(String, String)>,
+    /// CSS that follows the page's own.
+    pub style: &'static str,
 }
 
 /// Code or configuration, shown unwrapped.

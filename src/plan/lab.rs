@@ -1,0 +1,197 @@
+//! Runs choices side by side: on one horizon and the same traffic, within a budget of requests.
+
+use rayon::prelude::*;
+
+use super::choice::{Choice, Space, has_sequels};
+use super::targets::{Shortfall, Targets};
+use super::today::Today;
+use crate::result::Cell;
+use crate::scenario::{Config, Table, Value};
+use crate::stats::{BATCHES, Tally};
+use crate::sweep::{self, Progress};
+use crate::units::{Limit, Time};
+use crate::{Result, Scenario, document};
+
+/// What one look at a choice may cost, in single-turn requests. A plan takes about 130 looks.
+const LOOK: f64 = 115_000.0;
+/// The same where that would be only a few minutes of traffic.
+const LOOK_AT_HIGH_RATES: f64 = 250_000.0;
+const HIGH_RPM: f64 = 2000.0;
+/// What a request costs to simulate when it carries a conversation's history.
+const TURN_WEIGHT: f64 = 2.0;
+/// Moves the search's seed away from the scenario's own, which is kept fresh for confirming.
+const SEARCH_SEED: u64 = 0x706c_616e;
+
+/// A trial's warm-up and whole length.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Horizon {
+    pub warmup: Time,
+    pub duration: Time,
+}
+
+pub(super) struct Lab<'a> {
+    pub space: Space<'a>,
+    pub targets: Targets,
+    /// Long enough for every retention to settle.
+    pub full: Horizon,
+    /// For a look: the same, unless that is too dear.
+    pub short: Horizon,
+    /// How many looks a batch on the full horizon costs.
+    pub batch_looks: f64,
+    pub stated_trials: Option<u32>,
+    batch_trials: u32,
+    scenario: &'a Scenario,
+    progress: &'a Progress,
+}
+
+/// A choice, and the batches of trials that it has had so far.
+#[derive(Clone)]
+pub(super) struct Run {
+    pub choice: Choice,
+    pub config: Config,
+    pub cell: Cell,
+    pub shortfall: Shortfall,
+    /// Its [`cost`] in each batch.
+    pub costs: Vec<f64>,
+    tallies: Vec<Tally>,
+}
+
+/// What the search minimises: the bill, or the load on provisioned capacity that has no size yet.
+pub(super) fn cost(run: &Run) -> f64 {
+    cost_of(&run.choice, &run.cell)
+}
+
+fn cost_of(choice: &Choice, cell: &Cell) -> f64 {
+    match (cell.ptu_needed.filter(|_| choice.kind.is_provisioned()), choice.ptu) {
+        (Some(needed), Limit::None) => needed.value,
+        (Some(_), Limit::Is(_)) => cell.usd_per_month.value,
+        (None, _) => cell.figures.usd_per_1k_requests.value,
+    }
+}
+
+impl<'a> Lab<'a> {
+    pub(super) fn new(today: &'a Today, targets: &Targets, progress: &'a Progress) -> Result<Self> {
+        let (config, scenario) = (today.config(), &today.scenario);
+        let own = Horizon { warmup: config.warmup, duration: config.duration };
+        let mut lab = Self {
+            space: Space {
+                today: config,
+                residency: today.residency,
+                allow_overflow: targets.allow_overflow,
+            },
+            targets: targets.completed(config)?,
+            full: own,
+            short: own,
+            batch_looks: 1.0,
+            stated_trials: scenario.to_table().contains_key("trials").then_some(config.trials.max(2)),
+            batch_trials: 1,
+            scenario,
+            progress,
+        };
+        let start = |name: &String| lab.resolve(&lab.space.start(name, config.deployment.kind()), &[], 1.0);
+        let starts = config.model.retentions.iter().map(start).collect::<Result<Vec<_>>>()?;
+        let longest = starts.iter().max_by_key(|start| start.duration).unwrap_or(config);
+        lab.full = Horizon { warmup: longest.warmup, duration: longest.duration };
+
+        let rpm: f64 = config.loads.iter().map(|load| load.rpm()).sum();
+        let weight = if config.loads.iter().any(has_sequels) { TURN_WEIGHT } else { 1.0 };
+        let looks =
+            weight * longest.work_per_trial() / if rpm < HIGH_RPM { LOOK } else { LOOK_AT_HIGH_RATES };
+        lab.short = if looks > 1.0 && !config.varies() { lab.full.shortened(looks) } else { lab.full };
+        lab.batch_trials =
+            lab.stated_trials.map_or(((0.5 / looks) as u32).max(1), |all| all.div_ceil(BATCHES));
+        lab.batch_looks = looks * f64::from(lab.batch_trials);
+        Ok(lab)
+    }
+
+    /// The scenario under `choice`, after `edits` and with `growth` times the traffic.
+    pub(super) fn scenario(&self, choice: &Choice, edits: &[(&str, Value)], growth: f64) -> Result<Scenario> {
+        let mut scenario = self.scenario.clone();
+        let written = scenario.to_table().remove("workload");
+        let mut workloads: Vec<Table> = written.and_then(|list| list.try_into().ok()).unwrap_or_default();
+        for ((table, part), load) in workloads.iter_mut().zip(&choice.parts).zip(&self.space.today.loads) {
+            table.extend(document::write(part));
+            match load.trace {
+                Some(_) => {
+                    table.insert("copies".into(), (load.workload.copies * growth as u32).min(1000).into())
+                }
+                None => table.insert("rpm".into(), (load.workload.rpm * growth).min(1e7).into()),
+            };
+        }
+        scenario.set("workload", workloads)?;
+        scenario.set("deployment.type", choice.kind.name())?;
+        scenario.set("deployment.ptu", choice.ptu.get().map_or("none".into(), |&ptu| Value::from(ptu)))?;
+        edits.iter().try_for_each(|(path, value)| scenario.set(path, value.clone()))?;
+        Ok(scenario)
+    }
+
+    pub(super) fn resolve(&self, choice: &Choice, edits: &[(&str, Value)], growth: f64) -> Result<Config> {
+        let config = self.scenario(choice, edits, growth)?.cell(0)?;
+        Ok(Config { settings: self.space.settings(choice), ..config })
+    }
+
+    /// One batch of a choice on the short horizon.
+    pub(super) fn look(&self, choice: &Choice) -> Result<Run> {
+        self.start(choice, self.resolve(choice, &[], 1.0)?, self.short)
+    }
+
+    pub(super) fn look_at_all(&self, choices: &[Choice]) -> Result<Vec<Run>> {
+        choices.par_iter().with_max_len(1).map(|choice| self.look(choice)).collect()
+    }
+
+    /// The first batch of `config`, on the search's seed.
+    pub(super) fn start(&self, choice: &Choice, config: Config, horizon: Horizon) -> Result<Run> {
+        let config = horizon.of(config, self.space.today.seed ^ SEARCH_SEED, self.batch_trials * BATCHES);
+        let (cell, costs, tallies) = Default::default();
+        let mut run = Run {
+            choice: choice.clone(),
+            config,
+            shortfall: self.targets.shortfall(&cell),
+            cell,
+            costs,
+            tallies,
+        };
+        self.extend(&mut run, 1).map(|()| run)
+    }
+
+    /// Brings a run up to so many batches.
+    pub(super) fn extend(&self, run: &mut Run, batches: u32) -> Result<()> {
+        let more = (run.tallies.len() as u32..batches).into_par_iter().with_max_len(1);
+        let more = more.map(|batch| sweep::run_batch(&run.config, batch, self.progress));
+        let more = more.collect::<Result<Vec<_>>>()?;
+        let merge = |tallies: &[Tally]| {
+            let trials = self.batch_trials * tallies.len() as u32;
+            sweep::merge_batches(&Config { trials, ..run.config.clone() }, tallies)
+        };
+        run.costs.extend(more.chunks(1).map(|batch| cost_of(&run.choice, &merge(batch))));
+        run.tallies.extend(more);
+        run.cell = merge(&run.tallies);
+        run.shortfall = self.targets.shortfall(&run.cell);
+        Ok(())
+    }
+
+    /// The trials that confirm a choice, unless its interval then straddles a target.
+    pub(super) fn confirming_trials(&self) -> u32 {
+        self.stated_trials.unwrap_or(self.batch_trials * ((8.0 / self.batch_looks) as u32).clamp(4, BATCHES))
+    }
+
+    /// A choice on the scenario's own seed, as `run` would simulate it.
+    pub(super) fn confirm(&self, choice: &Choice, trials: u32) -> Result<Cell> {
+        let config = self.full.of(self.resolve(choice, &[], 1.0)?, self.space.today.seed, trials);
+        sweep::run_cell(&config, self.progress)
+    }
+}
+
+impl Horizon {
+    /// About `factor` times shorter. The recorded span gives way first.
+    fn shortened(self, factor: f64) -> Self {
+        let whole = |minutes: f64| Time::MINUTE * (minutes.round() as i64).max(1);
+        let duration = whole((self.duration.minutes() / factor).max(3.0));
+        let warmup = self.warmup.min(whole(duration.minutes() * 2.0 / 3.0));
+        if duration < self.duration { Self { warmup, duration } } else { self }
+    }
+
+    fn of(self, config: Config, seed: u64, trials: u32) -> Config {
+        Config { warmup: self.warmup, duration: self.duration, seed, trials, ..config }
+    }
+}
