@@ -2,8 +2,11 @@
 
 use std::fmt::{self, Display};
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
+use crate::catalog::RetentionFault;
 use crate::units::choice;
 
 choice! {
@@ -69,6 +72,21 @@ choice! {
     }
 }
 
+impl Cause {
+    /// As a message names it.
+    pub(super) fn phrase(self) -> &'static str {
+        match self {
+            Self::Timestamp => "a timestamp",
+            Self::Id => "an id or random characters",
+            Self::ReorderedTools => "reordered tools",
+            Self::ReorderedFields => "reordered fields",
+            Self::ChangedTools => "a changed tool",
+            Self::Whitespace => "white space",
+            Self::Text => "text that varies",
+        }
+    }
+}
+
 /// The result of a check.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CheckResult {
@@ -89,7 +107,7 @@ pub struct Finding {
     pub code: Code,
     /// Whether it fails the check.
     pub severity: Severity,
-    /// The fault and its extent. It holds no prompt text and no key.
+    /// The fault, with the figures of an example. It holds no prompt text and no key.
     pub message: String,
     /// The fix.
     pub help: String,
@@ -99,18 +117,17 @@ pub struct Finding {
     /// The field of the request or the scenario: `messages[0]`, `tools[2]`, `prompt_cache_key`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
-    /// How many requests have it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub requests: Option<u64>,
+    /// How many requests or cells have it.
+    pub count: usize,
     /// The likely kind of text that changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
     /// Where the shared prefix ends, in tokens from the start of the prompt.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub token_offset: Option<u64>,
+    pub token_offset: Option<usize>,
     /// What the example would have read from the cache without the fault.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub tokens_lost: Option<u64>,
+    pub tokens_lost: Option<usize>,
     /// The rate of the busiest key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rpm: Option<f64>,
@@ -128,12 +145,47 @@ impl Finding {
             help: help.to_string(),
             place: None,
             field: None,
-            requests: None,
+            count: 1,
             cause: None,
             token_offset: None,
             tokens_lost: None,
             rpm: None,
             text: Vec::new(),
+        }
+    }
+
+    pub(super) fn of_retention(fault: RetentionFault, Error { field, message, help, .. }: Error) -> Self {
+        let (code, message) = match fault {
+            RetentionFault::Missing => (Code::RetentionMissing, format!("retention {message}")),
+            RetentionFault::NotOffered => (Code::RetentionNotOffered, message),
+            RetentionFault::Residency => (Code::RetentionResidency, message),
+        };
+        Self { field, ..Self::new(code, Severity::Error, message, help.unwrap_or_default()) }
+    }
+}
+
+/// Gathers findings, each with its first example.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub(super) list: Vec<Finding>,
+    pub(super) notes: Vec<String>,
+    by_kind: FxHashMap<String, usize>,
+}
+
+impl Findings {
+    /// Counts one more of a kind of fault. Only the first is described, which can be slow.
+    pub(super) fn add(&mut self, kind: impl fmt::Debug, describe: impl FnOnce() -> Finding) {
+        let index = *self.by_kind.entry(format!("{kind:?}")).or_insert(self.list.len());
+        match self.list.get_mut(index) {
+            Some(finding) => finding.count += 1,
+            None => self.list.push(describe()),
+        }
+    }
+
+    pub(super) fn note(&mut self, note: impl Display) {
+        let note = note.to_string();
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
         }
     }
 }
@@ -158,7 +210,12 @@ impl Display for CheckResult {
             let at: Vec<&str> =
                 [&finding.place, &finding.field].into_iter().flatten().map(|s| &**s).collect();
             if !at.is_empty() {
-                writeln!(f, "  at: {}", at.join(", "))?;
+                let more = if finding.count > 1 {
+                    format!(" (and {} more)", finding.count - 1)
+                } else {
+                    String::new()
+                };
+                writeln!(f, "  at: {}{more}", at.join(", "))?;
             }
             finding.text.iter().try_for_each(|text| writeln!(f, "  text: {text:?}"))?;
             writeln!(f, "  help: {}\n", finding.help)?;

@@ -1,14 +1,36 @@
 //! What defeats the cache or breaks policy, in a key, a scenario or request bodies.
+//!
+//! ```
+//! use prefixsim::check::{Code, Options, Subject, check};
+//!
+//! let result = check(Subject::Key("support:1790000000"), &Options::default())?;
+//! assert_eq!(result.findings[0].code, Code::KeyEntropy);
+//! assert!(check(Subject::Key("support:v3:bucket-4"), &Options::default())?.passed());
+//! # Ok::<(), prefixsim::Error>(())
+//! ```
 
 mod finding;
+mod key;
+#[cfg(feature = "tokenizer")]
+mod requests;
+mod scenario;
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::Path;
 
+use finding::Findings;
 pub use finding::{Cause, CheckResult, Code, Finding, Severity};
 
-use crate::catalog::{DeploymentType, Provider, Residency};
-use crate::{Error, Result, Scenario};
+use crate::catalog::{CacheRules, DeploymentType, Provider, Residency};
+use crate::result::FORMAT;
+use crate::{Error, Result, Scenario, text};
+
+/// A smaller loss is not worth moving text for.
+const LEAST_LOSS: usize = 256;
+
+const UNMARKABLE: &str =
+    "provisioned capacity takes no breakpoints; use a Standard deployment, or an earlier model";
 
 /// What to check.
 #[derive(Debug, Clone, Copy)]
@@ -19,12 +41,14 @@ pub enum Subject<'a> {
     Scenario(&'a Scenario),
     /// A scenario or request bodies in a file, a built-in experiment, or `-` for standard input.
     Path(&'a Path),
-    /// Request bodies, bare or wrapped as in a file.
-    Requests(&'a [serde_json::Value]),
+    /// Request bodies, as the text of a file.
+    Requests(&'a str),
 }
 
-/// What request bodies do not say. In a scenario, whatever is given here replaces its own value.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+/// What request bodies do not say, and how to judge. In a scenario, whatever is given here replaces
+/// its own value.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Options {
     /// The model behind every request, whatever its `model` says.
     pub model: Option<String>,
@@ -36,12 +60,71 @@ pub struct Options {
     pub deployment: Option<DeploymentType>,
     /// Where policy lets cached data be stored; anywhere if left out.
     pub cache_residency: Option<Residency>,
+    /// Codes that are always errors.
+    pub deny: Vec<Code>,
+    /// Codes that are only warnings, unless denied.
+    pub allow: Vec<Code>,
     /// Put keys and excerpts of prompts in the findings.
     pub show_text: bool,
 }
 
 /// Checks `subject`. A fault is a finding; an `Err` means that the input could not be read.
 pub fn check(subject: Subject<'_>, options: &Options) -> Result<CheckResult> {
-    let _ = (subject, options, Finding::new(Code::KeyHot, Severity::error_if(true), "", ""));
-    Err(Error::new("`check` is not available yet"))
+    let mut findings = Findings::default();
+    let found = &mut findings;
+    let checked = match subject {
+        Subject::Key(key) => key::check(key, found),
+        Subject::Scenario(scenario) => scenario::check(scenario.clone(), options, found),
+        Subject::Requests(text) => requests::check("requests", text.as_bytes(), options, found),
+        Subject::Path(path) if path == "-" => requests::check("stdin", std::io::stdin(), options, found),
+        Subject::Path(path) if is_scenario(path) => {
+            scenario::check(Scenario::open(&path.to_string_lossy())?, options, found)
+        }
+        Subject::Path(path) => {
+            let file = File::open(path).map_err(|cause| Error::io("read", path, cause))?;
+            requests::check(&path.to_string_lossy(), file, options, found)
+        }
+    }?;
+    let Findings { list: mut findings, notes, .. } = findings;
+    for finding in &mut findings {
+        if options.deny.contains(&finding.code) || options.allow.contains(&finding.code) {
+            finding.severity = Severity::error_if(options.deny.contains(&finding.code));
+        }
+        if !options.show_text {
+            finding.text.clear();
+        }
+    }
+    findings.sort_by_key(|finding| finding.severity);
+    Ok(CheckResult { format: FORMAT, checked, findings, notes })
+}
+
+fn is_scenario(path: &Path) -> bool {
+    if !path.exists() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+        return true;
+    }
+    // A pipe can be read only once, and a large file is no scenario.
+    let Some(Ok(text)) = path.is_file().then(|| text::read(path)) else { return false };
+    match serde_json::from_str::<serde_json::Value>(&text) {
+        Ok(json) => json.get("scenario").unwrap_or(&json).get("workload").is_some(),
+        Err(_) => text.parse::<toml::Table>().is_ok_and(|table| !table.is_empty()),
+    }
+}
+
+/// What a match of `tokens` reads from the cache.
+fn cached(rules: &CacheRules, tokens: usize) -> usize {
+    if tokens < rules.min_tokens as usize { 0 } else { tokens - tokens % rules.step_tokens as usize }
+}
+
+#[cfg(not(feature = "tokenizer"))]
+mod requests {
+    pub(super) fn check<T>(
+        name: &str,
+        _: T,
+        _: &super::Options,
+        _: &mut super::Findings,
+    ) -> crate::Result<String> {
+        Err(crate::Error::new("this build cannot check request bodies")
+            .at(name)
+            .help("turn on the `tokenizer` feature"))
+    }
 }

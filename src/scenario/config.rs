@@ -8,7 +8,10 @@ use toml::{Table, Value};
 use super::fields::Fields;
 use super::files::{self, Files};
 use super::{Breakpoint, Gateway, Workload, provenance, sizing};
-use crate::catalog::{CacheRules, Deployment, Fleet, Model, Policy, Profile, Provider, is_path};
+use crate::catalog::{
+    CacheRules, Deployment, DeploymentType, Fleet, Model, Policy, Profile, Provider, Residency,
+    RetentionFault, is_path,
+};
 use crate::document::{self, under, within};
 use crate::result::Assumption;
 use crate::trace::{Trace, TraceOptions};
@@ -79,7 +82,11 @@ pub(super) struct Resolved {
     pub assumptions: Vec<Assumption>,
     /// The folder that its files are relative to, if it names any.
     pub reads_from: Option<String>,
+    /// Retentions that cannot be used. The model's default stands in, so that a check can go on.
+    pub faults: Faults,
 }
+
+pub(crate) type Faults = Vec<(RetentionFault, Error)>;
 
 pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
     let mut fields: Fields = document::read(table, "")?;
@@ -116,8 +123,9 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
             format!("a scenario has from 1 to {MAX_WORKLOADS} [[workload]] tables"),
         ));
     }
+    let mut faults = Faults::new();
     for index in 0..fields.workload.len() {
-        let load = read_load(&fields, index, &config, &profile, &files)?;
+        let load = read_load(&fields, index, &config, &profile, &files, &mut faults)?;
         config.loads.push(load);
     }
     sizing::complete(&mut config, &fields)?;
@@ -127,7 +135,7 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
         || is_path(&profile_name)
         || config.loads.iter().any(|load| load.trace.is_some());
     let reads_from = reads_files.then(|| files::absolute(&files.folder));
-    Ok(Resolved { filled: fill(fields, profile_name, &config), config, assumptions, reads_from })
+    Ok(Resolved { filled: fill(fields, profile_name, &config), config, assumptions, reads_from, faults })
 }
 
 fn read_fleet(fields: &Fields, files: &Files) -> Result<(String, Arc<Profile>, Fleet)> {
@@ -169,6 +177,7 @@ fn read_load(
     config: &Config,
     profile: &Profile,
     files: &Files,
+    faults: &mut Faults,
 ) -> Result<Load> {
     let (path, model, deployment) = (format!("workload.{index}"), &config.model, &config.deployment);
     let workload = under(&path, Workload::read(&fields.workload[index], index))?;
@@ -177,7 +186,11 @@ fn read_load(
     let stated = workload.retention.as_deref().or(fields.retention.as_deref());
     let (retention, policy) = model
         .policy(stated, deployment.kind(), deployment.cache_residency)
-        .map_err(|(_, error)| error.under(if workload.retention.is_some() { &path } else { "" }))?;
+        .or_else(|(fault, error)| {
+            faults.push((fault, error.under(if workload.retention.is_some() { &path } else { "" })));
+            model.policy(Some(&model.default_retention), deployment.kind(), Residency::None)
+        })
+        .map_err(|(_, error)| *error)?;
     let rules = model.rules(policy, &profile.cache_rules(retention).values(&fields.cache))?;
     let same_group = |load: &Load| load.workload.key_group == workload.key_group;
     let key_group = match workload.key_group {
@@ -206,6 +219,14 @@ fn read_load(
     })
 }
 
+impl Model {
+    /// Whether requests may mark breakpoints on this type of deployment.
+    pub(crate) fn takes_breakpoints(&self, kind: DeploymentType) -> bool {
+        let barred = kind.is_provisioned() && self.ptu.as_ref().is_some_and(|ptu| !ptu.explicit_breakpoints);
+        self.breakpoints && !barred
+    }
+}
+
 /// Checks a workload against the model, the deployment and the workloads before it.
 fn check_fit(workload: &Workload, config: &Config) -> Result<()> {
     let (model, limit) = (&config.model, config.context_tokens);
@@ -223,9 +244,7 @@ fn check_fit(workload: &Workload, config: &Config) -> Result<()> {
         let message = format!("`compact.at` ({}) is over the {limit} tokens that {on} takes", compact.at);
         return Err(Error::field("compact.at", message).help("compact earlier"));
     }
-    let barred = config.deployment.kind().is_provisioned()
-        && model.ptu.as_ref().is_some_and(|ptu| !ptu.explicit_breakpoints);
-    if workload.breakpoints != [Breakpoint::Last] && (!model.breakpoints || barred) {
+    if workload.breakpoints != [Breakpoint::Last] && !model.takes_breakpoints(config.deployment.kind()) {
         return Err(Error::field("breakpoints", format!("`breakpoints` contradicts {on}, which takes none"))
             .help("remove `breakpoints`; to compare models, set both in a [[case]]"));
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use super::config::{self, Resolved};
+use super::config::{self, Faults, Resolved};
 use super::paths::{Edit, Origin};
 use super::{Config, KeyStrategy, Load, Scenario};
 use crate::result::Assumption;
@@ -57,7 +57,7 @@ impl Scenario {
             Study { cells: vec![], scenario: ().into(), assumptions: vec![], notes: vec![], files: vec![] };
         let (mut common, mut folder): (Option<Table>, _) = (None, None);
         for index in 0..self.cell_count() {
-            let Resolved { config, filled, assumptions, reads_from } = self.resolve_cell(index)?;
+            let Resolved { config, filled, assumptions, reads_from, .. } = self.resolve_cell(index)?;
             folder = folder.or(reads_from);
             match &mut common {
                 Some(common) => keep_common(common, &filled),
@@ -99,7 +99,28 @@ impl Scenario {
         Ok(study)
     }
 
+    /// Shows `visit` each cell, its retention faults, and a way to find the place of its fields.
+    pub(crate) fn survey(
+        &self,
+        mut visit: impl FnMut(&Config, Faults, &dyn Fn(Error) -> Error),
+    ) -> Result<()> {
+        self.check_size()?;
+        (0..self.cell_count()).try_for_each(|index| {
+            let (resolved, locate) = self.read_cell(index)?;
+            visit(&resolved.config, resolved.faults, &locate);
+            Ok(())
+        })
+    }
+
     fn resolve_cell(&self, index: usize) -> Result<Resolved> {
+        let (resolved, locate) = self.read_cell(index)?;
+        match resolved.faults.first() {
+            Some((_, error)) => Err(locate(error.clone())),
+            None => Ok(resolved),
+        }
+    }
+
+    fn read_cell(&self, index: usize) -> Result<(Resolved, impl Fn(Error) -> Error)> {
         let mut settings = Table::new();
         let mut edits = Vec::new();
         let mut stride = self.cell_count() / self.cases.len().max(1);
@@ -117,12 +138,13 @@ impl Scenario {
         let mut table = self.base.clone();
         let applied = edits.iter().try_for_each(|edit| edit.apply(&mut table));
         let resolved = applied.and_then(|()| config::resolve(table.clone(), &self.files));
-        let mut resolved = resolved.map_err(|error| {
+        let locate = move |error: Error| {
             if error.place.is_some() { error } else { self.locate(error, &table, &edits) }
-        })?;
+        };
+        let mut resolved = resolved.map_err(&locate)?;
         let json = |(path, value)| (path, serde_json::to_value(value).unwrap_or_default());
         resolved.config.settings = settings.into_iter().map(json).collect();
-        Ok(resolved)
+        Ok((resolved, locate))
     }
 
     fn check_size(&self) -> Result<()> {

@@ -1,0 +1,76 @@
+//! What one key's looks say about it.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+use super::{Cause, Code, Finding, Findings, Severity};
+use crate::{Error, Result};
+
+const MAX_CHARACTERS: usize = 64;
+
+pub(super) const STABLE_KEY: &str =
+    "build the key from what stays the same, such as tenant, flow, schema version and bucket";
+
+pub(super) fn pattern(text: &str) -> Regex {
+    Regex::new(&format!("(?i){text}")).expect("the tests use every pattern")
+}
+
+pub(super) static UUID: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"[\da-f]{8}([-_][\da-f]{4}){3}[-_][\da-f]{12}"));
+
+/// A date with a time, a time with seconds, or a count since 1970. A date alone may be a version.
+pub(super) const INSTANT: &str = r"20\d\d[-/._]?[01]\d[-/._]?[0-3]\d[t _:-]?[0-2]\d[-:._]?[0-5]\d|[0-2]\d:[0-5]\d:[0-5]\d|(^|[^\da-f])1[5-9]\d{8}(\d{3}){0,3}($|[^\da-f])";
+
+pub(super) fn check(key: &str, findings: &mut Findings) -> Result<String> {
+    if key.trim().is_empty() {
+        return Err(Error::new("the key is empty").at("--key").help("is it a variable that was not set?"));
+    }
+    let entropy = entropy(key).map(|cause| {
+        let message = format!("the key holds {}, so it is likely new on every call", cause.phrase());
+        let help = format!("{STABLE_KEY}; if it is stable, check real requests, which show that it repeats");
+        Finding {
+            cause: Some(cause),
+            text: vec![key.to_owned()],
+            ..Finding::new(Code::KeyEntropy, Severity::Error, message, help)
+        }
+    });
+    findings.list.extend(entropy.into_iter().chain(too_long(key)));
+    Ok("a key".to_owned())
+}
+
+pub(super) fn too_long(key: &str) -> Option<Finding> {
+    let length = Some(key.chars().count()).filter(|length| *length > MAX_CHARACTERS)?;
+    let message = format!("the key has {length} characters, over the limit of {MAX_CHARACTERS}");
+    let finding =
+        Finding::new(Code::KeyTooLong, Severity::Error, message, "shorten its parts, or send a hash of them");
+    Some(Finding { text: vec![key.to_owned()], ..finding })
+}
+
+/// What in a key looks new on every call.
+pub(super) fn entropy(key: &str) -> Option<Cause> {
+    static TIME: LazyLock<Regex> = LazyLock::new(|| pattern(INSTANT));
+    static ID: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(^|[^a-z])(req|request|trace|nonce|rand|random|chatcmpl)[-_]?(id)?[-_:=]?([a-z]*\d){3}|\d{9}",
+        )
+    });
+    if TIME.is_match(key) && !UUID.is_match(key) {
+        return Some(Cause::Timestamp);
+    }
+    let has_random = key.split(|c: char| !c.is_ascii_alphanumeric()).any(is_random);
+    (has_random || UUID.is_match(key) || ID.is_match(key)).then_some(Cause::Id)
+}
+
+/// Whether a word mixes digits, letters and capitals more than names such as `text2sqlV3` do.
+pub(super) fn is_random(word: &str) -> bool {
+    let bytes = word.as_bytes();
+    let runs = |class: fn(&u8) -> bool| bytes.chunk_by(move |a, b| class(a) == class(b));
+    let (digit_runs, case_runs) = (runs(u8::is_ascii_digit).count(), runs(u8::is_ascii_uppercase).count());
+    let is_hex = bytes.iter().all(u8::is_ascii_hexdigit) && digit_runs >= if bytes.len() < 8 { 3 } else { 2 };
+    let is_name = runs(u8::is_ascii_lowercase).any(|run| run.len() >= 4 && run[0].is_ascii_lowercase())
+        || word.to_ascii_lowercase().starts_with("gpt");
+    let is_mixed = digit_runs >= if is_name { 7 } else { 4 }
+        || (!is_name && 2 * (case_runs + digit_runs) > bytes.len() + 4);
+    bytes.len() >= 6 && (is_hex || is_mixed)
+}
