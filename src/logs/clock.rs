@@ -23,9 +23,8 @@ pub(super) struct Clock<'n> {
     /// The first lines that make sense only with the month first, and only with the day first.
     month_first: Option<u64>,
     day_first: Option<u64>,
-    /// The model and index of each request whose date reads two ways, and its time if day first.
-    undecided: Vec<((usize, usize), Time)>,
-    first_undecided: u64,
+    /// The model, index and line of each request whose date reads two ways, and its time if day first.
+    undecided: Vec<((u32, u32), u64, Time)>,
     earliest: Option<Sighting>,
     latest: Option<Sighting>,
 }
@@ -33,30 +32,29 @@ pub(super) struct Clock<'n> {
 impl<'n> Clock<'n> {
     /// A request's start, for now with the month first where that is in doubt.
     #[inline]
-    pub(super) fn read(&mut self, record: &Record<'n>, line: u64, request: (usize, usize)) -> Time {
+    pub(super) fn read(&mut self, record: &Record<'n>, line: u64, request: (u32, u32)) -> Time {
         self.name = Some(record.start_name);
         self.has_bare |= record.start_is_bare;
-        if let Some(time) = record.start.unambiguous() {
-            match record.start {
-                Reading::ByOrder { day_first: None, .. } => {
-                    self.month_first = self.month_first.or(Some(line))
-                }
-                Reading::ByOrder { month_first: None, .. } => self.day_first = self.day_first.or(Some(line)),
-                _ => {}
-            }
-            self.earliest = Some(self.earliest.map_or((time, line), |earliest| earliest.min((time, line))));
-            self.latest = self.latest.max(Some((time, line)));
-            return time;
+        match record.start {
+            Reading::ByOrder { day_first: None, .. } => self.month_first = self.month_first.or(Some(line)),
+            Reading::ByOrder { month_first: None, .. } => self.day_first = self.day_first.or(Some(line)),
+            _ => {}
         }
-        if self.undecided.is_empty() {
-            self.first_undecided = line;
+        match record.start.unambiguous() {
+            Some(time) => self.sight((time, line)),
+            None => self.undecided.extend(record.start.possible().last().map(|time| (request, line, time))),
         }
-        self.undecided.extend(record.start.possible().last().map(|day_first| (request, day_first)));
         record.start.possible().next().unwrap_or_default()
     }
 
+    #[inline]
+    fn sight(&mut self, sighting: Sighting) {
+        self.earliest = Some(self.earliest.map_or(sighting, |earliest| earliest.min(sighting)));
+        self.latest = self.latest.max(Some(sighting));
+    }
+
     /// Puts the times right, or says why they cannot be trusted.
-    pub(super) fn settle(self, models: &mut [ModelLog], notes: &mut Vec<String>) -> Result<()> {
+    pub(super) fn settle(mut self, models: &mut [ModelLog], notes: &mut Vec<String>) -> Result<()> {
         let column = self.name.map_or("HEADER", |name| &name.spelling);
         match (self.month_first, self.day_first) {
             (Some(month), Some(day)) => {
@@ -66,17 +64,17 @@ impl<'n> Clock<'n> {
             }
             (None, None) if !self.undecided.is_empty() => {
                 return Err(Error::new("the dates could have the day or the month first")
-                    .at(self.first_undecided)
+                    .at(self.undecided[0].1)
                     .help(format!(
                         "say which: `--column time_dmy={column}` or `--column time_mdy={column}`"
                     )));
             }
-            (None, Some(_)) => {
-                for ((model, index), time) in self.undecided {
-                    models[model].requests[index].arrival = time;
-                }
-            }
             _ => {}
+        }
+        for ((model, index), line, day_first) in std::mem::take(&mut self.undecided) {
+            let arrival = &mut models[model as usize].requests[index as usize].arrival;
+            *arrival = self.day_first.map_or(*arrival, |_| day_first);
+            self.sight((*arrival, line));
         }
         let (Some((first, first_line)), Some((last, last_line))) = (self.earliest, self.latest) else {
             return Ok(());

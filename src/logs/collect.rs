@@ -132,7 +132,7 @@ impl<'n> Collector<'n> {
         self.bare_latency = self.bare_latency.or(record.bare_latency);
         self.without_output += u64::from(!record.has_output);
         let model = &mut self.models[index];
-        let arrival = self.clock.read(record, row.line, (index, model.log.requests.len()));
+        let arrival = self.clock.read(record, row.line, (index as u32, model.log.requests.len() as u32));
         model.push(Request { arrival, ..record.request }, record.labels, row, batch)
     }
 

@@ -69,18 +69,14 @@ impl<'a> Json<'a> {
     pub(super) fn ids(&mut self, ids: &mut Vec<u64>) -> Option<()> {
         self.items(*b"[]", |json| {
             // The usual run of `1, 2, 3`, but for its last number.
-            let (bytes, mut at, mut stride) = (json.0.as_bytes(), 0, 0);
-            while let Some((id, length)) = whole_number(&bytes[at..])
-                && let [b',', next, ..] = bytes[at + length..]
+            let (bytes, mut at) = (json.0.as_bytes(), 0);
+            while let Some((id, digits)) = whole_number(&bytes[at..])
+                && let [b',', next, ..] = bytes[at + digits..]
             {
-                ids.push(id);
-                // Neighbours mostly have as many digits. As a branch, this lets the processor go on
-                // to the next before it has measured this one.
-                let step = length + 1 + usize::from(next == b' ');
-                if step != stride {
-                    stride = std::hint::black_box(step);
-                }
-                at += stride;
+                let width = digits + 1 + usize::from(next == b' ');
+                let count = counting_up(&bytes[at..], digits, width);
+                ids.extend((0..count).map(|step| id.wrapping_add(step as u64)));
+                at += count * width;
             }
             json.0 = json.0[at..].trim_ascii_start();
             let text = json.value()?;
@@ -103,31 +99,29 @@ impl<'a> Json<'a> {
     }
 }
 
-/// The digits at the start, as a number that wraps around, and their count, if they are a whole number.
-#[inline(always)]
+/// The digits at the start, as a number that wraps around, and their count.
+#[inline]
 fn whole_number(bytes: &[u8]) -> Option<(u64, usize)> {
-    let (mut number, mut length) = (0, 0);
-    if let Some(eight) = bytes.first_chunk() {
-        // Up to eight digits at once: find the first byte over 9, shift the rest out, and add
-        // neighbours in pairs, then fours, then eights.
-        let digits = u64::from_le_bytes(*eight) ^ 0x3030_3030_3030_3030;
-        let others = (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080;
-        length = others.trailing_zeros() as usize / 8;
-        number = digits.checked_shl(64 - 8 * length as u32)?;
-        number = (number.wrapping_mul(10) + (number >> 8)) & 0x00FF_00FF_00FF_00FF;
-        number = (number.wrapping_mul(100) + (number >> 16)) & 0x0000_FFFF_0000_FFFF;
-        number = (number.wrapping_mul(10_000) + (number >> 32)) & 0xFFFF_FFFF;
-    }
-    loop {
-        match bytes.get(length) {
-            Some(digit @ b'0'..=b'9') => {
-                number = number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'))
-            }
-            Some(b'.' | b'e' | b'E') => return None,
-            _ => return (length > 0).then_some((number, length)),
-        }
+    let (mut number, mut length) = (0_u64, 0);
+    while let Some(digit @ b'0'..=b'9') = bytes.get(length) {
+        number = number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
         length += 1;
     }
+    (length > 0).then_some((number, length))
+}
+
+/// How many items of this width, the first included, differ only in a last digit that counts up.
+/// Most block ids do, and comparing their text takes half the time of reading it.
+#[inline]
+fn counting_up(bytes: &[u8], digits: usize, width: usize) -> usize {
+    let item = |index: usize| {
+        let sixteen = u128::from_le_bytes(*bytes[index * width..].first_chunk()?);
+        Some(sixteen << (8 * 16_usize.checked_sub(width)?))
+    };
+    let Some(first) = item(0) else { return 1 };
+    let one = 1 << (8 * (15 + digits - width));
+    let is_next = |&index: &usize| item(index) == Some(first + index as u128 * one);
+    1 + (1..=usize::from(b'9' - bytes[digits - 1])).take_while(is_next).count()
 }
 
 /// A value as a table would hold it: a string's contents, nothing for null, else the JSON.
@@ -167,10 +161,13 @@ mod tests {
     use super::Json;
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
         #[test]
-        fn ids_agree_with_serde(numbers in prop::collection::vec((any::<u64>(), 0..64_u32), 0..20), pretty: bool) {
-            let numbers: Vec<u64> = numbers.into_iter().map(|(number, shift)| number >> shift).collect();
-            let text = if pretty { serde_json::to_string_pretty(&numbers) } else { serde_json::to_string(&numbers) }?;
+        fn ids_agree_with_serde(runs in prop::collection::vec((any::<u64>(), 0..64_u32, 1..30_u64), 0..9), comma in "(,|, |,\n  )") {
+            let run = |(first, shift, count): (u64, u32, u64)| (0..count).map(move |step| (first >> shift).wrapping_add(step));
+            let numbers: Vec<u64> = runs.into_iter().flat_map(run).collect();
+            let text = serde_json::to_string(&numbers)?.replace(',', &comma);
             let mut ids = Vec::new();
             prop_assert_eq!(Json(&text).ids(&mut ids), Some(()));
             prop_assert_eq!(ids, numbers);

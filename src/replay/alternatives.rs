@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::result::Cell;
+use crate::result::{Cell, RuleOfThumb};
 use crate::scenario::{Breakpoint, Config, KeyStrategy};
 use crate::trace::Trace;
+use crate::units::Time;
 
 /// Every way to key the requests under every policy: the logged setting first, then in order of
 /// how little they change.
@@ -58,7 +59,9 @@ fn keys(logged: &Config, trace: &Trace, has_turns: bool) -> Vec<(String, Value)>
     };
     offer(has_several, "one key for all".into(), json!({ "workload.key": "none" }));
     let rule = logged.rule_of_thumb();
-    let mut counts = vec![rule.minimum_buckets, rule.recommended_buckets, 2 * rule.recommended_buckets];
+    let for_peak = RuleOfThumb::for_rate(peak_rpm(trace) as f64).recommended_buckets;
+    let mut counts =
+        vec![rule.minimum_buckets, rule.recommended_buckets, for_peak.max(2 * rule.recommended_buckets)];
     counts.dedup();
     for buckets in counts {
         let is_logged = key == KeyStrategy::Bucket && load.buckets(|| 1.0) == buckets;
@@ -68,6 +71,18 @@ fn keys(logged: &Config, trace: &Trace, has_turns: bool) -> Vec<(String, Value)>
     let is_new = has_turns && key != KeyStrategy::Conversation;
     offer(is_new, "a key per conversation".into(), json!({ "workload.key": "conversation" }));
     keys
+}
+
+/// The most requests in any 60 seconds.
+fn peak_rpm(trace: &Trace) -> usize {
+    let mut oldest = 0;
+    let in_window = trace.requests.iter().enumerate().map(|(index, request)| {
+        while request.arrival - trace.requests[oldest].arrival >= Time::MINUTE {
+            oldest += 1;
+        }
+        index + 1 - oldest
+    });
+    in_window.max().unwrap_or(0)
 }
 
 /// Adds to a cell's settings what its case's name stands for, as `--set` would spell it.

@@ -12,6 +12,8 @@ const FAR_TAIL: f64 = 0.3;
 /// A tail that grows by this factor, while the hit ratio falls by no more than this, has another cause.
 const LONGER_TAIL: f64 = 1.5;
 const SAME_HIT_RATIO: f64 = 0.025;
+/// A setting at this share of the best one's cost is worth naming, though its tail is longer.
+const CLEARLY_CHEAPER: f64 = 0.95;
 /// Fewer requests than this show no pattern.
 const FEW: u64 = 20;
 
@@ -32,7 +34,7 @@ fn moving_tail(model: &ModelReplay) -> Option<String> {
     let figures =
         |step: &Step| Some((tail_in(step, model).filter(|at| at.requests >= FEW)?.p95, step.hit_ratio?));
     let mut periods: Vec<_> =
-        model.periods.iter().filter_map(|step| Some((figures(step)?, period(step)))).collect();
+        model.periods.iter().filter_map(|step| Some((figures(step)?, period(step, model)))).collect();
     periods.sort_by(|a, b| a.0.0.total_cmp(&b.0.0));
     let [((fast, fast_hits), fast_period), .., ((slow, slow_hits), slow_period)] = &periods[..] else {
         return None;
@@ -42,8 +44,8 @@ fn moving_tail(model: &ModelReplay) -> Option<String> {
     let [fast, slow] = [fast, slow].map(|seconds| Unit::Seconds.format(*seconds));
     let [fast_hits, slow_hits] = [fast_hits, slow_hits].map(|share| Unit::Share.format(*share));
     Some(format!(
-        "The hit ratio hides a bad tail: {name} p95 is {slow} from {slow_period}, with {slow_hits} of input \
-         cached, against {fast} from {fast_period}, with {fast_hits}."
+        "The hit ratio hides a bad tail: {name} p95 is {slow} at {slow_period}, with {slow_hits} of input \
+         cached, against {fast} at {fast_period}, with {fast_hits}."
     ))
 }
 
@@ -105,12 +107,23 @@ pub(super) fn simulated(model: &ModelReplay, comparison: &Comparison, cells: &[C
             change(|cell| Unit::Usd.format(cell.figures.usd_per_1k_requests.value)),
         )
     };
+    let usd = |cell: &Cell| cell.figures.usd_per_1k_requests.value;
+    let mut served = comparison.ranking.iter().map(|&cell| &cells[cell]).filter(|cell| !cell.saturated);
+    let cheaper = served.find(|cell| usd(cell) < CLEARLY_CHEAPER * usd(best)).map(|cell| {
+        format!(
+            "If a TTFT p95 of {} will do, \"{}\" costs only {}.",
+            Unit::Seconds.format(cell.figures.ttft_s.p95.figure.value),
+            case_name(cell),
+            Unit::Usd.format(usd(cell))
+        )
+    });
     let unshared = (comparison.sharing == Sharing::Unknown).then(|| {
         "The log shows no prefix that its conversations share, so no setting gains from one. If they open \
          with the same text, give its length: `--prefix-tokens N`."
             .to_owned()
     });
-    [choice, fit(model, comparison, &cells[comparison.as_logged])].into_iter().chain(unshared).collect()
+    let fit = fit(model, comparison, &cells[comparison.as_logged]);
+    [Some(choice), cheaper, Some(fit), unshared].into_iter().flatten().collect()
 }
 
 pub(super) fn caveat(comparison: &Comparison) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use super::case_name;
 use crate::replay::{Comparison, ModelReplay, Percentiles, ReplayResult, Step, Totals};
-use crate::report::format::{Unit, count};
+use crate::report::format::{Unit, count, time_unit, trimmed};
 use crate::report::{Column, Entry, Table};
 use crate::result::{Cell, Figure};
 
@@ -42,8 +42,10 @@ pub(super) fn tail_in(step: &Step, model: &ModelReplay) -> Option<Percentiles> {
     if model.observed.ttft_s.is_some() { step.ttft_s } else { step.total_s }
 }
 
-pub(super) fn period(step: &Step) -> String {
-    [step.start_s, step.end_s].map(|seconds| Unit::Duration.format(seconds)).join(" to ")
+/// Such as `1.5–3 h`, in the unit that suits the whole log.
+pub(super) fn period(step: &Step, model: &ModelReplay) -> String {
+    let (size, unit) = time_unit(model.observed.span_s);
+    format!("{}–{} {unit}", trimmed(step.start_s / size, 1), trimmed(step.end_s / size, 1))
 }
 
 /// The latency that says most: TTFT where the log has it.
@@ -87,7 +89,8 @@ pub(super) fn details(model: &ModelReplay) -> Vec<Table> {
 
 fn over_time(model: &ModelReplay) -> Option<Table> {
     let rows = model.periods.iter().map(|step| {
-        let row = [period(step).into(), known(step.rpm, Unit::Number), known(step.hit_ratio, Unit::Share)];
+        let row =
+            [period(step, model).into(), known(step.rpm, Unit::Number), known(step.hit_ratio, Unit::Share)];
         [row, percentiles(tail_in(step, model))].concat()
     });
     (model.periods.len() > 1)
@@ -180,7 +183,9 @@ pub(super) fn ranking(comparison: &Comparison, cells: &[Cell]) -> Table {
     let figures = ["hit ratio", "TTFT p50", "p95", "p99", "per 1,000", "change"];
     let rows = comparison.ranking.iter().enumerate().map(row).collect();
     Table {
-        note: "Cheapest first, of those whose p95 is within 25% of the best. Within 1% in cost, the smaller change wins.".into(),
+        note:
+            "Cheapest first, unless its p95 is over 25% above the best. Within 1%, the smaller change wins."
+                .into(),
         ..table(format!("{traffic} under other keys and retention, simulated"), "setting", &figures, rows)
     }
 }

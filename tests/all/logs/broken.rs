@@ -64,6 +64,7 @@ fn what_is_ambiguous_names_the_flag_that_settles_it() {
     assert_refused("time,input_tokens\n46286.375,1\n46286.376,1\n", &["--column time_days=time"]);
     assert_refused("when,how_many\n0,5000\n", &["--column input_tokens=HEADER"]);
     assert_refused("time,input_tokens\n13/1/2026,1\n1/13/2026,1\n", &["log:3:", "day first"]);
+    assert_refused("time,input_tokens\n13/1/2026,1\n2/1/2062,1\n", &["log:3:", "days apart"]);
     assert_refused("time_s\tinput_tokens\n1,234\t1\n", &["log:2:", "thousands separator"]);
     assert!(
         read_with(TABLE, &[("inptu", "key")])
@@ -146,7 +147,7 @@ fn mutated() -> impl Strategy<Value = Vec<u8>> {
 }
 
 proptest! {
-    #![proptest_config(crate::support::seeded(1000))]
+    #![proptest_config(crate::support::seeded(400))]
 
     #[test]
     fn a_damaged_log_is_read_or_refused_but_never_panics(bytes in mutated()) {

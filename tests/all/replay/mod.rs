@@ -132,13 +132,10 @@ fn a_log_that_the_simulator_wrote_is_simulated_back() {
 
 #[test]
 fn a_saving_does_not_outrank_a_bad_tail() {
-    let busy = ["--set", "fleet.profile=busy"];
-    let (sandbox, _) =
-        simulated("gpt-5.2", "in_memory", "{ rpm = 30, prefix_tokens = 6600, buckets = 1 }", &busy);
-    let result = replay(&sandbox, &["--fleet", "busy", "--trials", "4"]);
-    let best = &result["cells"][number(&result, "/models/0/comparison/ranking/0") as usize];
-    assert_eq!(best["settings"]["workload.buckets"], 8);
-    assert!(1.25 * number(best, "/ttft_s/p95/value") < number(&result, "/cells/0/ttft_s/p95/value"));
+    let workload = "{ rpm = 30, prefix_tokens = 6600, turns = 3, buckets = 1 }";
+    let (sandbox, _) = simulated("gpt-5.2", "in_memory", workload, &["--set", "fleet.profile=busy"]);
+    let ran = sandbox.run(&["replay", "log.csv", "--fleet", "busy", "--trials", "2", "--no-files"]).exits(0);
+    assert_mentions(&ran.stdout, &["1. a key per conversation", "will do, \"", "costs only"]);
 }
 
 #[test]
@@ -168,10 +165,10 @@ fn a_tail_that_moves_under_a_steady_hit_ratio_is_pointed_out() {
         (0..=240).map(|n| format!("{},k,5000,4096,9,{}\n", 15 * n, if n > 200 { 40 } else { 2 })).collect();
     let log = format!("time_s,key,input_tokens,cached_tokens,output_tokens,ttft_s\n{rows}");
     let ran = Sandbox::new().pipe(&["replay", "-", "--observed-only", "--no-files"], log).exits(0);
-    let rows = ["0 s to 10 min 4.1 81.9% 2.00 s", "key 1 4.02 4"];
+    let rows = ["0–10 min 4.1 81.9% 2.00 s", "key 1 4.02 4"];
     assert_mentions(
         &ran.stdout,
-        &[&rows[..], &["hides a bad tail: TTFT p95 is 40.0 s from 50 min to"]].concat(),
+        &[&rows[..], &["hides a bad tail: TTFT p95 is 40.0 s at 50–60 min"]].concat(),
     );
 }
 
