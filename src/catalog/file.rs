@@ -1,6 +1,6 @@
 //! Catalogue files: values that carry their basis, source and date, and `extends`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
@@ -16,9 +16,6 @@ static MODELS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/models");
 const MAX_EXTENDS: usize = 8;
 /// A table with one of these keys is a value, and not a section.
 const VALUE_KEYS: [&str; 6] = ["value", "min", "max", "median", "p95", "mean"];
-
-/// Maps the path of a file to the path to read it from.
-pub(crate) type Opener<'a> = &'a dyn Fn(&Path) -> PathBuf;
 
 /// What a catalogue file describes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -100,8 +97,7 @@ pub(crate) fn is_path(name: &str) -> bool {
 /// The defaults that belong to no model or fleet.
 pub(crate) fn defaults() -> &'static Sourced {
     static DEFAULTS: LazyLock<Sourced> = LazyLock::new(|| {
-        Sourced::load_within(Kind::Model, "defaults", &Path::to_owned, 1)
-            .expect("a test loads every built-in file")
+        Sourced::load_within(Kind::Model, "defaults", 1).expect("a test loads every built-in file")
     });
     &DEFAULTS
 }
@@ -116,25 +112,27 @@ struct Entry {
     range: Option<[Value; 2]>,
 }
 
-/// A file with all that it extends, as values by dotted path.
-#[derive(Debug, Clone, Default)]
+/// A file with all that it extends, as values by dotted path. Serialised, it is only its name.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Sourced {
     pub name: String,
+    #[serde(skip)]
     entries: Vec<(String, Entry)>,
     /// The file, then those that it extends.
+    #[serde(skip)]
     documents: Vec<Document>,
 }
 
 impl Sourced {
-    /// Loads a built-in name or a path. `open` says where each file really is.
-    pub(crate) fn load(kind: Kind, name: &str, open: Opener<'_>) -> Result<Self> {
-        Self::load_within(kind, name, open, 0)
+    /// Loads a built-in name or a path.
+    pub(crate) fn load(kind: Kind, name: &str) -> Result<Self> {
+        Self::load_within(kind, name, 0)
     }
 
     /// `depth` counts the files that extend this one.
-    fn load_within(kind: Kind, name: &str, open: Opener<'_>, depth: usize) -> Result<Self> {
+    fn load_within(kind: Kind, name: &str, depth: usize) -> Result<Self> {
         let document = match is_path(name) {
-            true => Document { name: name.to_owned(), text: text::read(&open(Path::new(name)))? },
+            true => Document { name: name.to_owned(), text: text::read(Path::new(name))? },
             false => kind.find(name, depth > 0)?,
         };
         let mut table = document.parse()?;
@@ -147,7 +145,7 @@ impl Sourced {
             None => Self::default(),
             Some(Value::String(parent)) if depth < MAX_EXTENDS => {
                 let beside = Path::new(name).with_file_name(&parent).display().to_string();
-                Self::load_within(kind, if is_path(&parent) { &beside } else { &parent }, open, depth + 1)
+                Self::load_within(kind, if is_path(&parent) { &beside } else { &parent }, depth + 1)
                     .map_err(located)?
             }
             Some(_) => {

@@ -1,12 +1,10 @@
 //! The provider's machines.
 
-use std::path::Path;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::{CacheRules, Kind, Opener, Sourced};
+use super::{CacheRules, Kind, Sourced};
 use crate::document::{under, within};
 use crate::units::{Limit, Quantity, Slots, Speed, Time, choice};
 use crate::{Error, Result};
@@ -84,8 +82,8 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
-    pub(crate) fn open(name: &str, open: Opener<'_>) -> Result<Self> {
-        let mut file = Sourced::load(Kind::Fleet, name, open)?;
+    pub(crate) fn open(name: &str) -> Result<Self> {
+        let mut file = Sourced::load(Kind::Fleet, name)?;
         let (cache, retention) = (file.take("cache"), file.take("retention"));
         let check = |rules: Sourced, section: &str| {
             let mut table =
@@ -118,7 +116,7 @@ impl Profile {
 impl Fleet {
     /// Loads a built-in fleet by name, or a file by path.
     pub fn load(name: &str) -> Result<Self> {
-        Profile::open(name, &Path::to_owned).map(|profile| profile.fleet)
+        Profile::open(name).map(|profile| profile.fleet)
     }
 
     pub(crate) fn check(&self) -> Result<()> {

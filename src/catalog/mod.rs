@@ -15,7 +15,7 @@ mod model;
 
 pub use deployment::{Billing, Deployment, DeploymentType, Provider, Residency};
 pub use file::{Kind, Listing};
-pub(crate) use file::{Opener, Sourced, defaults, is_path};
+pub(crate) use file::{Sourced, defaults, is_path};
 pub(crate) use fleet::Profile;
 pub use fleet::{Episode, Fleet, Overflow};
 pub use model::{CacheRules, Model, Policy, Price, Ptu, RetentionFault};

@@ -1,19 +1,18 @@
 //! A model: its caching rules, retention policies, prices and provisioned capacity.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::{Billing, DeploymentType, Kind, Opener, Provider, Residency, Sourced};
+use super::{Billing, DeploymentType, Kind, Provider, Residency, Sourced};
 use crate::document::{self, under, within};
 use crate::units::{Limit, Quantity, Time};
 use crate::{Error, Result};
 
 /// A model as one provider offers it.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
     /// The longest prompt that it takes.
@@ -32,12 +31,12 @@ pub struct Model {
     #[serde(default)]
     cache: Table,
     retention: BTreeMap<String, Policy>,
-    #[serde(skip)]
+    #[serde(default)]
     pub(crate) file: Sourced,
 }
 
 /// A retention policy.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Policy {
     /// What a written token costs as a multiple of the input price; absent where writes are free.
@@ -82,7 +81,7 @@ pub struct CacheRules {
 }
 
 /// US dollars per million tokens, on a Global deployment.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     /// Uncached input.
@@ -100,7 +99,7 @@ pub struct Price {
 }
 
 /// What prices are multiplied by when a prompt is long.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LongPrice {
     /// The longest prompt at the usual prices.
@@ -112,7 +111,7 @@ pub struct LongPrice {
 }
 
 /// Provisioned throughput units. Loads are in input tokens, with the other kinds weighted.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Ptu {
     /// Input tokens a minute that one PTU carries.
@@ -132,7 +131,7 @@ pub struct Ptu {
     regional: PtuTerms,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct PtuTerms {
     minimum: u32,
@@ -155,11 +154,7 @@ pub enum RetentionFault {
 impl Model {
     /// Loads a built-in model by name, or a file by path.
     pub fn load(name: &str, provider: Provider) -> Result<Self> {
-        Self::open(name, provider, &Path::to_owned)
-    }
-
-    pub(crate) fn open(name: &str, provider: Provider, open: Opener<'_>) -> Result<Self> {
-        let mut file = Sourced::load(Kind::Model, name, open)?;
+        let mut file = Sourced::load(Kind::Model, name)?;
         let differences = file.take(&format!("provider.{provider}"));
         for other in Provider::ALL {
             file.take(&format!("provider.{other}"));

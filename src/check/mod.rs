@@ -24,7 +24,7 @@ pub use finding::{Cause, CheckResult, Code, Finding, Severity};
 
 use crate::catalog::{CacheRules, DeploymentType, Provider, Residency};
 use crate::result::FORMAT;
-use crate::{Error, Result, Scenario, text};
+use crate::{Error, Result, Scenario};
 
 /// A smaller loss is not worth moving text for.
 const LEAST_LOSS: usize = 256;
@@ -77,7 +77,7 @@ pub fn check(subject: Subject<'_>, options: &Options) -> Result<CheckResult> {
         Subject::Scenario(scenario) => scenario::check(scenario.clone(), options, found),
         Subject::Requests(text) => requests::check("requests", text.as_bytes(), options, found),
         Subject::Path(path) if path == "-" => requests::check("stdin", std::io::stdin(), options, found),
-        Subject::Path(path) if is_scenario(path) => {
+        Subject::Path(path) if Scenario::is_at(path) => {
             scenario::check(Scenario::open(&path.to_string_lossy())?, options, found)
         }
         Subject::Path(path) => {
@@ -96,18 +96,6 @@ pub fn check(subject: Subject<'_>, options: &Options) -> Result<CheckResult> {
     }
     findings.sort_by_key(|finding| finding.severity);
     Ok(CheckResult { format: FORMAT, checked, findings, notes })
-}
-
-fn is_scenario(path: &Path) -> bool {
-    if !path.exists() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
-        return true;
-    }
-    // A pipe can be read only once, and a large file is no scenario.
-    let Some(Ok(text)) = path.is_file().then(|| text::read(path)) else { return false };
-    match serde_json::from_str::<serde_json::Value>(&text) {
-        Ok(json) => json.get("scenario").unwrap_or(&json).get("workload").is_some(),
-        Err(_) => text.parse::<toml::Table>().is_ok_and(|table| !table.is_empty()),
-    }
 }
 
 /// What a match of `tokens` reads from the cache.

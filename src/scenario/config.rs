@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Map;
 use toml::{Table, Value};
 
@@ -21,12 +22,13 @@ use crate::{Error, Result};
 const MAX_WORKLOADS: usize = 100;
 const MAX_MACHINES: u64 = 1_000_000;
 
-/// All that a trial needs.
-#[derive(Debug, Clone)]
+/// All that a trial needs. It can be serialised for another process, all but its traces.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Config {
     /// The value of each axis of the sweep.
     pub settings: Map<String, serde_json::Value>,
     /// The model.
+    #[serde(serialize_with = "write_model", deserialize_with = "read_model")]
     pub model: Arc<Model>,
     /// Who hosts it.
     pub provider: Provider,
@@ -54,8 +56,16 @@ pub struct Config {
     pub seed: u64,
 }
 
+fn write_model<S: Serializer>(model: &Model, serializer: S) -> Result<S::Ok, S::Error> {
+    model.serialize(serializer)
+}
+
+fn read_model<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Model>, D::Error> {
+    Model::deserialize(deserializer).map(Arc::new)
+}
+
 /// A workload, with the retention that it runs under.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Load {
     /// As written, with defaults.
     pub workload: Workload,
@@ -66,6 +76,7 @@ pub struct Load {
     /// The cache rules under it.
     pub rules: CacheRules,
     /// The log that it plays, if any.
+    #[serde(skip)]
     pub trace: Option<Arc<Trace>>,
     /// The rate of its shared prefix: over all variants, and all workloads that share it.
     pub prefix_rpm: f64,

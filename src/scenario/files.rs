@@ -1,6 +1,6 @@
 //! The models, fleets and traces that a scenario names, each read once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -18,8 +18,6 @@ pub(super) struct Files {
     pub folder: PathBuf,
     pub forbidden: bool,
     pub provided: BTreeMap<String, Arc<Trace>>,
-    pub redirects: BTreeMap<PathBuf, PathBuf>,
-    opened: Arc<Mutex<BTreeSet<PathBuf>>>,
     models: Memo<(String, &'static str), Model>,
     fleets: Memo<String, Profile>,
     traces: Memo<(PathBuf, TraceOptions), Trace>,
@@ -28,16 +26,12 @@ pub(super) struct Files {
 impl Files {
     pub(super) fn model(&self, name: &str, provider: Provider) -> Result<Arc<Model>> {
         let name = self.catalog_name(name).map_err(|error| error.under("model"))?;
-        remember(&self.models, (name.clone(), provider.name()), "model", || {
-            Model::open(&name, provider, &|path| self.open(path))
-        })
+        remember(&self.models, (name.clone(), provider.name()), "model", || Model::load(&name, provider))
     }
 
     pub(super) fn fleet(&self, name: &str) -> Result<Arc<Profile>> {
         let name = self.catalog_name(name).map_err(|error| error.under("fleet.profile"))?;
-        remember(&self.fleets, name.clone(), "fleet.profile", || {
-            Profile::open(&name, &|path| self.open(path))
-        })
+        remember(&self.fleets, name.clone(), "fleet.profile", || Profile::open(&name))
     }
 
     pub(super) fn trace(&self, name: &str, options: TraceOptions) -> Result<Arc<Trace>> {
@@ -45,21 +39,7 @@ impl Files {
             return Ok(trace.clone());
         }
         let path = self.path(name).map_err(|error| error.under("trace"))?;
-        remember(&self.traces, (path.clone(), options.clone()), "trace", || {
-            Trace::load(&self.open(&path), &options)
-        })
-    }
-
-    /// Every file that has been read, by its absolute path.
-    pub(super) fn opened(&self) -> Vec<PathBuf> {
-        self.opened.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
-    }
-
-    fn open(&self, path: &Path) -> PathBuf {
-        let name = PathBuf::from(absolute(path));
-        let local = self.redirects.get(&name).map_or(path, PathBuf::as_path).to_owned();
-        self.opened.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
-        local
+        remember(&self.traces, (path.clone(), options.clone()), "trace", || Trace::load(&path, &options))
     }
 
     fn catalog_name(&self, name: &str) -> Result<String> {

@@ -97,6 +97,20 @@ impl Scenario {
         Ok(scenario)
     }
 
+    /// Whether `path` is for [`Scenario::open`], and not a log, request bodies or standard input.
+    pub fn is_at(path: &Path) -> bool {
+        if !path.exists() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+        {
+            return path != "-";
+        }
+        // A pipe can be read only once, and a large file is no scenario.
+        let Some(Ok(text)) = path.is_file().then(|| text::read(path)) else { return false };
+        match serde_json::from_str::<serde_json::Value>(&text) {
+            Ok(json) => json.get("scenario").unwrap_or(&json).get("workload").is_some(),
+            Err(_) => text.parse::<Table>().is_ok_and(|table| !table.is_empty()),
+        }
+    }
+
     /// Reads TOML text. Errors call it `name`, whose stem also names a scenario that has no name.
     pub fn parse(text: &str, name: &str) -> Result<Self> {
         let document = Document { name: name.to_owned(), text: text.to_owned() };
@@ -210,12 +224,6 @@ impl Scenario {
     /// Makes `trace = name` mean a trace that is already in memory.
     pub fn provide_trace(&mut self, name: &str, trace: Arc<Trace>) {
         self.files.provided.insert(name.to_owned(), trace);
-    }
-
-    /// Reads `local` in place of `file`, one of [`Study::files`]: for a machine that shares no disk
-    /// with the one that resolved the scenario.
-    pub fn redirect(&mut self, file: &Path, local: &Path) {
-        self.files.redirects.insert(file.to_owned(), local.to_owned());
     }
 
     /// Names the place of an error about a field of `table`, which is the base after `more` edits.

@@ -1,6 +1,6 @@
 //! A scenario's cases and sweep, expanded into cells.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use toml::{Table, Value};
 
@@ -25,8 +25,6 @@ pub struct Study {
     pub assumptions: Vec<Assumption>,
     /// What was skipped, inferred or ignored.
     pub notes: Vec<String>,
-    /// The model, fleet and trace files that it was read from, as absolute paths.
-    pub files: Vec<PathBuf>,
 }
 
 impl Study {
@@ -38,12 +36,12 @@ impl Study {
 
 impl Scenario {
     /// How many cells its cases and sweep make.
-    pub fn cell_count(&self) -> usize {
+    pub(crate) fn cell_count(&self) -> usize {
         self.axes.iter().fold(self.cases.len().max(1), |count, axis| count.saturating_mul(axis.values.len()))
     }
 
     /// Checks one cell alone: the same as `resolve()?.cells[index]`.
-    pub fn cell(&self, index: usize) -> Result<Config> {
+    pub(crate) fn cell(&self, index: usize) -> Result<Config> {
         self.check_size()?;
         crate::document::within("cell", index, 0..=self.cell_count() - 1)?;
         self.resolve_cell(index).map(|resolved| resolved.config)
@@ -53,8 +51,7 @@ impl Scenario {
     pub fn resolve(&self) -> Result<Study> {
         self.check_size()?;
 
-        let mut study =
-            Study { cells: vec![], scenario: ().into(), assumptions: vec![], notes: vec![], files: vec![] };
+        let mut study = Study { cells: vec![], scenario: ().into(), assumptions: vec![], notes: vec![] };
         let (mut common, mut folder): (Option<Table>, _) = (None, None);
         for index in 0..self.cell_count() {
             let Resolved { config, filled, assumptions, reads_from, .. } = self.resolve_cell(index)?;
@@ -95,7 +92,6 @@ impl Scenario {
         let remarks = scenario.get("remarks").and_then(Value::as_array).into_iter().flatten();
         study.notes.splice(..0, remarks.filter_map(Value::as_str).map(str::to_owned));
         study.scenario = serde_json::to_value(scenario).unwrap_or_default();
-        study.files = self.files.opened();
         Ok(study)
     }
 
