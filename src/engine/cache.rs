@@ -8,7 +8,7 @@ use super::Reuse;
 use super::lru::{Evicted, Tier};
 use crate::catalog::CacheRules;
 use crate::result::Causes;
-use crate::scenario::Config;
+use crate::scenario::{Config, Load};
 use crate::units::{Draw, Limit, Seed, Time};
 use crate::workload::{Request, Segment};
 
@@ -42,28 +42,29 @@ enum Miss {
     Elsewhere,
 }
 
-/// What a look-up found.
-pub(super) struct Found {
-    pub reuse: Reuse,
+/// What a look-up found, for the write that follows it.
+pub(super) struct Found<'a> {
     /// How many of the cached tokens come from storage.
     pub from_storage: u32,
+    load: &'a Load,
     machine: u32,
     start: Time,
     /// Distinguishes this machine and key in the names of entries.
     scope: u64,
-    /// The prompt is stored up to here.
-    stored_tokens: u32,
+    /// How much of the prompt is stored after the last step: text that is sent only this once.
+    ballast: u32,
 }
 
 /// A segment of the request in hand: its entry, and whether that keeps its age.
 #[derive(Clone, Copy)]
 struct Step {
-    entry: Option<u32>,
+    slot: Option<u32>,
     intact: bool,
 }
 
 pub(super) struct Cache<'a> {
     config: &'a Config,
+    breakpoints: bool,
     index: FxHashMap<u64, u32>,
     entries: Vec<Entry>,
     free: Vec<u32>,
@@ -80,6 +81,7 @@ impl<'a> Cache<'a> {
         let tier = |capacity: Limit<u64>| Tier::new(capacity.get().copied().unwrap_or(u64::MAX), machines);
         Self {
             config,
+            breakpoints: config.model.breakpoints,
             index: FxHashMap::default(),
             entries: vec![],
             free: vec![],
@@ -93,119 +95,129 @@ impl<'a> Cache<'a> {
 
     /// The most of `request` that any cache could serve.
     pub(super) fn ceiling(&self, request: &Request) -> u32 {
-        self.billable(request, request.seen_tokens)
+        self.billable(request, &self.config.loads[request.workload as usize].rules, request.seen_tokens)
     }
 
     /// How much of a match counts: up to a breakpoint or a step, and from the minimum.
     #[inline]
-    fn billable(&self, request: &Request, matched: u32) -> u32 {
-        let rules = &self.config.loads[request.workload as usize].rules;
-        let usable =
-            if self.config.model.breakpoints { last_breakpoint(&request.segments, matched) } else { matched };
+    fn billable(&self, request: &Request, rules: &CacheRules, matched: u32) -> u32 {
+        let usable = self.up_to_breakpoint(request, matched);
         if usable < rules.min_tokens { 0 } else { usable - usable % rules.step_tokens }
     }
 
-    /// Matches `request` against a machine's cache as its service starts.
     #[inline]
-    pub(super) fn look_up(&mut self, request: &Request, machine: u32, start: Time) -> Found {
+    fn up_to_breakpoint(&self, request: &Request, tokens: u32) -> u32 {
+        if self.breakpoints { last_breakpoint(&request.segments, tokens) } else { tokens }
+    }
+
+    /// Matches `request` against a machine's cache as its service starts, and fills in `reuse`.
+    #[inline]
+    pub(super) fn look_up(
+        &mut self,
+        request: &Request,
+        key: u64,
+        machine: u32,
+        start: Time,
+        reuse: &mut Reuse,
+    ) -> Found<'a> {
         let load = &self.config.loads[request.workload as usize];
-        let key = if load.rules.share_across_keys { 0 } else { request.key.number() };
-        let scope = Seed(key).child(machine.into()).0;
-        let marked = match self.config.model.breakpoints {
-            true => last_breakpoint(&request.segments, request.input_tokens),
-            false => request.input_tokens,
-        };
-        let stored_tokens = if marked < load.rules.min_tokens { 0 } else { marked };
+        let key = if load.rules.share_across_keys { 0 } else { key };
+        let scope = Seed(u64::from(machine) << 32).with(key).0;
+        let marked = self.up_to_breakpoint(request, request.input_tokens);
+        let stored = if marked < load.rules.min_tokens { 0 } else { marked };
 
         let (mut offset, mut matched, mut in_memory) = (0, 0, 0);
-        let (mut uncached, mut stopped, mut lost) = (Causes::default(), None, false);
+        let (uncached, mut stopped, mut lost) = (&mut reuse.uncached, None, false);
+        *uncached = Causes::default();
         self.steps.clear();
         for segment in &request.segments {
-            let seen = request.seen_tokens.saturating_sub(offset).min(segment.tokens);
-            let entry = if seen == 0 && segment.last_use {
-                None
-            } else {
-                self.index.get(&(segment.id.0 ^ scope)).copied()
-            };
-            let (ready, kept, written, miss) = match entry {
-                Some(entry) => self.entries[entry as usize].inspect(segment, start),
+            if segment.last_use && offset >= request.seen_tokens {
+                break;
+            }
+            let slot = self.index.get(&(segment.id.0 ^ scope)).copied();
+            let (ready, kept, written, miss) = match slot {
+                Some(slot) => self.entries[slot as usize].inspect(segment, start),
                 None => (0, 0, 0, Miss::Evicted),
             };
-            if let (None, Some(entry)) = (stopped, entry) {
-                in_memory += if in_memory == matched { self.memory.tokens(entry).min(ready) } else { 0 };
+            let held = slot.map_or(0, |slot| self.memory.tokens(slot));
+            if stopped.is_none() {
+                in_memory += if in_memory == matched { held.min(ready) } else { 0 };
                 matched += ready;
             }
             let alive = kept > 0 && miss == Miss::NotReady;
-            self.steps.push(Step { entry, intact: alive && !lost });
+            if offset < stored {
+                self.steps.push(Step { slot, intact: alive && !lost });
+            }
             if ready < segment.tokens || stopped.is_some() {
                 // Tokens that are here but lie behind a miss share that miss's cause.
                 if let Some(cause) = stopped {
-                    *blame(&mut uncached, cause) += ready;
+                    *blame(uncached, cause) += ready;
                 }
-                *blame(&mut uncached, miss) += kept - ready;
+                *blame(uncached, miss) += kept - ready;
                 uncached.evicted += written - kept;
                 // Text that no cache would store or count is not to be found elsewhere either.
-                let never_counts = offset >= stored_tokens || request.seen_tokens < load.rules.min_tokens;
+                let seen = request.seen_tokens.saturating_sub(offset).min(segment.tokens);
+                let never_counts = offset >= stored || request.seen_tokens < load.rules.min_tokens;
                 *(if never_counts { &mut uncached.unaligned } else { &mut uncached.elsewhere }) +=
                     seen.saturating_sub(written);
                 uncached.new += segment.tokens - seen.max(written);
-                let first = if kept > ready {
-                    miss
-                } else if written > kept {
-                    Miss::Evicted
-                } else {
-                    Miss::Elsewhere
-                };
-                stopped = stopped.or(Some(first));
+                let gone = if written > kept { Miss::Evicted } else { Miss::Elsewhere };
+                stopped = stopped.or(Some(if kept > ready { miss } else { gone }));
                 lost |= !alive || kept < segment.tokens;
             }
             offset += segment.tokens;
         }
 
-        let cached = self.billable(request, matched);
+        let cached = self.billable(request, &load.rules, matched);
+        uncached.new += request.input_tokens - offset;
         uncached.unaligned += matched - cached;
-        let ceiling = if matched >= request.seen_tokens { cached } else { self.ceiling(request) };
-        let written =
-            if load.policy.write_price.is_some() { stored_tokens.saturating_sub(cached) } else { 0 };
-        let reuse = Reuse { cached, written, ceiling, uncached, expires: start };
-        Found { reuse, from_storage: cached.saturating_sub(in_memory), machine, start, scope, stored_tokens }
+        reuse.cached = cached;
+        reuse.ceiling = if matched >= request.seen_tokens { cached } else { self.ceiling(request) };
+        reuse.written = if load.policy.write_price.is_some() { stored.saturating_sub(cached) } else { 0 };
+        let (from_storage, ballast) = (cached.saturating_sub(in_memory), stored.saturating_sub(offset));
+        Found { from_storage, load, machine, start, scope, ballast }
     }
 
-    /// Stores the prompt that was just looked up, readable at `ready_at`. `now` is the trial's
-    /// clock, which no later service starts before. Returns when the prompt's head expires.
+    /// Stores the prompt that was just looked up, readable at `ready_at` and for `idle` after this use.
+    /// `now` is the trial's clock, which no later service starts before. Returns when the prompt's head expires.
     #[inline]
-    pub(super) fn write(&mut self, request: &Request, found: &Found, now: Time, ready_at: Time) -> Time {
-        let load = &self.config.loads[request.workload as usize];
-        let Found { machine, start, .. } = *found;
-        let idle_until = start + idle_time(&load.rules, request.seed);
-        let key_retires = request.last_of_key && !load.rules.share_across_keys;
-        let (mut end, mut head_expires) = (request.input_tokens, start);
+    pub(super) fn write(
+        &mut self,
+        request: &Request,
+        found: &Found<'_>,
+        now: Time,
+        ready_at: Time,
+        idle: Time,
+    ) -> Time {
+        let Found { load: Load { rules, policy, .. }, machine, start, .. } = *found;
+        let (idle_until, max_age) = (start + idle, rules.max_age.or_never());
+        let key_retires = request.last_of_key && !rules.share_across_keys;
+        let mut head_expires = if found.ballast > 0 { idle_until.min(start + max_age) } else { start };
         // Deepest first, which makes the deepest the first to be evicted.
-        for (index, segment) in request.segments.iter().enumerate().rev() {
-            end -= segment.tokens;
-            if end >= found.stored_tokens || segment.tokens == 0 {
-                continue;
+        self.memory.push_ballast(machine, found.ballast.into());
+        for (index, segment) in request.segments[..self.steps.len()].iter().enumerate().rev() {
+            let Step { slot: known, intact } = self.steps[index];
+            if let Some(slot) = known {
+                self.memory.remove(machine, slot);
+                if self.uses_storage {
+                    self.storage.remove(machine, slot);
+                }
             }
-            let Step { entry, intact } = self.steps[index];
-            if let Some(entry) = entry {
-                self.memory.remove(machine, entry);
-                self.storage.remove(machine, entry);
-            }
-            if segment.last_use || key_retires {
-                entry.into_iter().for_each(|entry| self.release(entry));
+            if segment.last_use || key_retires || segment.tokens == 0 {
+                known.into_iter().for_each(|slot| self.release(slot));
                 self.memory.push_ballast(machine, segment.tokens.into());
-                head_expires = idle_until.min(start + load.rules.max_age.or_never());
+                head_expires = idle_until.min(start + max_age);
                 continue;
             }
-            let slot = entry.unwrap_or_else(|| self.allocate(segment.id.0 ^ found.scope, machine));
+            let slot = known.unwrap_or_else(|| self.allocate(segment.id.0 ^ found.scope, machine));
             let entry = &mut self.entries[slot as usize];
-            let keeps_later = intact && load.rules.keep_later_expiry;
-            let idle_until = if keeps_later { idle_until.max(entry.expires) } else { idle_until };
+
+            let idle_until =
+                if intact && rules.keep_later_expiry { idle_until.max(entry.expires) } else { idle_until };
             entry.rewrite(segment, intact, start, ready_at);
-            entry.expires = idle_until.min(entry.written_at + load.rules.max_age.or_never());
-            entry.extended = load.policy.extended;
-            head_expires = entry.expires;
-            self.memory.push(machine, slot, entry.tokens);
+            head_expires = idle_until.min(entry.written_at + max_age);
+            (entry.expires, entry.extended) = (head_expires, policy.extended);
+            self.memory.push(machine, slot, segment.tokens);
         }
         self.make_room(machine, start);
         if self.index.len() >= self.forget_at {
@@ -351,11 +363,11 @@ fn last_breakpoint(segments: &[Segment], tokens: u32) -> u32 {
 
 /// How long a prompt stays after this use.
 #[inline]
-fn idle_time(rules: &CacheRules, request: Seed) -> Time {
+pub(super) fn idle_time(rules: &CacheRules, request: Seed) -> Time {
     let cap = rules.idle_cap.or_never();
     let Some(idle) = rules.idle.get() else { return cap };
     let mut stream = request.stream(Draw::Idle);
     let lingers = stream.random::<f64>() < rules.linger && cap < Time::NEVER;
     let drawn = idle.draw_time(&mut stream).min(cap);
-    if lingers { drawn + Time::from_secs((cap - drawn).secs() * stream.random::<f64>()) } else { drawn }
+    if lingers { drawn + Time::span((cap - drawn).secs() * stream.random::<f64>()) } else { drawn }
 }

@@ -45,6 +45,6 @@ impl<'a> Congestion<'a> {
                 delay += source.episode.delay.draw_time(request.child(index as u64).stream(Draw::Congestion));
             }
         }
-        delay
+        delay.min(Time::NEVER)
     }
 }

@@ -12,18 +12,15 @@ mod admission;
 mod cache;
 mod congestion;
 mod lru;
+mod provider;
 mod queue;
 mod router;
 
-use self::admission::Admission;
-use self::cache::Cache;
-use self::congestion::Congestion;
-use self::queue::Queue;
-use self::router::Router;
+use self::provider::{Attempt, Provider};
 use crate::result::Causes;
-use crate::scenario::{Balance, Config, StickyBy};
-use crate::units::{Draw, Seed, Time};
-use crate::workload::{Request, Traffic};
+use crate::scenario::Config;
+use crate::units::{Seed, Time};
+use crate::workload::{Keys, Request, Traffic};
 
 /// What happened to a request that was served.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -89,6 +86,8 @@ impl<F: FnMut(&Request, &Outcome)> Observer for F {
 
 /// How many attempts pass between two calls of [`Observer::cancelled`].
 pub const CHECK_EVERY: u32 = 4096;
+/// How many requests are drawn at a time for cells that run together. It divides [`CHECK_EVERY`].
+const DRAWN_AHEAD: usize = 1024;
 
 /// Runs trial number `trial` of a cell.
 ///
@@ -103,132 +102,48 @@ pub const CHECK_EVERY: u32 = 4096;
 /// # Ok::<(), prefixsim::Error>(())
 /// ```
 pub fn simulate(config: &Config, trial: u32, observer: &mut impl Observer) {
-    let seed = Seed::default().child(config.seed).child(trial.into());
-    let (mut traffic, mut provider) = (Traffic::new(config, seed), Provider::new(config, seed));
-    let (mut request, mut attempts) = (Request::default(), 0_u32);
-    while let Some(now) = traffic.next(&mut request) {
-        match provider.attempt(&request, now) {
-            Ok(outcome) => {
-                observer.served(&request, &outcome);
-                traffic.finished(&request, request.output_tokens, request.arrival + outcome.total);
-            }
-            Err(room_at) => {
-                let gave_up = request.refusals >= config.deployment.retries;
-                observer.refused(&request, now, provider.cache.ceiling(&request), gave_up);
-                if gave_up { traffic.finished(&request, 0, now) } else { traffic.retry(&request, room_at) }
+    simulate_together(std::slice::from_ref(config), trial, std::slice::from_mut(observer));
+}
+
+/// Runs a trial of cells that each [share their traffic](Config::shares_traffic_with) with the first,
+/// and draws it only once. Each observer sees what [`simulate`] would have shown it.
+pub(crate) fn simulate_together(configs: &[Config], trial: u32, observers: &mut [impl Observer]) {
+    let first = &configs[0];
+    let seed = Seed::default().child(first.seed).child(trial.into());
+    let mut traffic = Traffic::new(first, seed);
+    let mut cells: Vec<_> =
+        configs.iter().map(|config| (Keys::new(config), Provider::new(config, seed))).collect();
+    // Taking turns by the request would keep pushing each cell's state out of the processor's cache.
+    let mut drawn = vec![Attempt::default(); if configs.len() > 1 { DRAWN_AHEAD } else { 1 }];
+    let (mut outcome, mut unchecked) = (Outcome::default(), 0);
+    loop {
+        let count = drawn.iter_mut().map_while(|attempt| attempt.draw(&mut traffic, first)).count();
+        for (index, ((keys, provider), observer)) in cells.iter_mut().zip(&mut *observers).enumerate() {
+            for attempt in &mut drawn[..count] {
+                if index > 0 {
+                    keys.assign(&mut attempt.request);
+                }
+                let Attempt { ref request, now, .. } = *attempt;
+                match provider.attempt(attempt, &mut outcome) {
+                    Ok(()) => {
+                        observer.served(request, &outcome);
+                        traffic.finished(request, request.output_tokens, request.arrival + outcome.total);
+                    }
+                    Err(room_at) => {
+                        let gave_up = request.refusals >= first.deployment.retries;
+                        observer.refused(request, now, provider.cache.ceiling(request), gave_up);
+                        if gave_up {
+                            traffic.finished(request, 0, now)
+                        } else {
+                            traffic.retry(request, room_at)
+                        }
+                    }
+                }
             }
         }
-        attempts = attempts.wrapping_add(1);
-        if attempts % CHECK_EVERY == 0 && observer.cancelled() {
+        unchecked = (unchecked + count as u32) % CHECK_EVERY;
+        if count < drawn.len() || (unchecked == 0 && observers.iter_mut().any(Observer::cancelled)) {
             return;
-        }
-    }
-}
-
-/// Everything on the far side of the API, and the gateway in front of it.
-struct Provider<'a> {
-    config: &'a Config,
-    admissions: Vec<Admission<'a>>,
-    router: Router<'a>,
-    queues: Vec<Queue>,
-    cache: Cache<'a>,
-    congestion: Congestion<'a>,
-    next_in_turn: u32,
-    /// Seconds a token.
-    prefill: f64,
-    memory_read: f64,
-    storage_read: f64,
-    decode: f64,
-}
-
-impl<'a> Provider<'a> {
-    fn new(config: &'a Config, seed: Seed) -> Self {
-        let (fleet, deployments) = (&config.fleet, config.gateway.deployments);
-        let machines = (fleet.machines * (deployments + u32::from(config.deployment.spillover))) as usize;
-        Self {
-            config,
-            admissions: (0..deployments).map_while(|_| Admission::new(config)).collect(),
-            router: Router::new(fleet, seed.named("router")),
-            queues: vec![Queue::default(); machines],
-            cache: Cache::new(config, machines),
-            congestion: Congestion::new(&fleet.congestion, seed.named("congestion")),
-            next_in_turn: 0,
-            prefill: fleet.prefill_tps.seconds_per_token(),
-            memory_read: fleet.cached_tps.seconds_per_token(),
-            storage_read: fleet.storage_tps.seconds_per_token(),
-            decode: fleet.decode_tps.seconds_per_token(),
-        }
-    }
-
-    /// Serves `request`, or refuses it with the time at which there will be room.
-    #[inline]
-    fn attempt(&mut self, request: &Request, now: Time) -> Result<Outcome, Time> {
-        let deployment = self.pick_deployment(request);
-        let admitted =
-            self.admissions.get_mut(deployment as usize).map_or(Ok(()), |admission| admission.admit(now));
-        let spilled = match admitted {
-            Err(room_at) if !self.config.deployment.spillover => return Err(room_at),
-            _ => admitted.is_err(),
-        };
-        let deployment = if spilled { self.config.gateway.deployments } else { deployment };
-        let mut outcome = Outcome { spilled, ..self.serve(request, deployment, now) };
-        if let Some(admission) = self.admissions.get_mut(deployment as usize) {
-            outcome.capacity_used = admission.charge(request, &outcome);
-        }
-        Ok(outcome)
-    }
-
-    #[inline]
-    fn pick_deployment(&mut self, request: &Request) -> u32 {
-        let gateway = self.config.gateway;
-        if gateway.deployments == 1 {
-            return 0;
-        }
-        let seed = match (gateway.balance, gateway.sticky_by) {
-            (Balance::RoundRobin, _) => {
-                self.next_in_turn = (self.next_in_turn + 1) % gateway.deployments;
-                return self.next_in_turn;
-            }
-            (Balance::Random, _) => request.seed.child(request.refusals.into()),
-            (Balance::Sticky, StickyBy::Conversation) => Seed(request.conversation_id()),
-            (Balance::Sticky, StickyBy::Key) => self.router.seed.child(request.key.number()),
-        };
-        seed.pick(Draw::Gateway, gateway.deployments)
-    }
-
-    #[inline]
-    fn serve(&mut self, request: &Request, deployment: u32, now: Time) -> Outcome {
-        let (fleet, slots, queues) = (&self.config.fleet, self.config.slots, &mut self.queues);
-        let route =
-            self.router.route(request, deployment, now, |machine| queues[machine as usize].wait(now, slots));
-        let queue = &mut queues[route.machine as usize];
-        let wait = queue.wait(now, slots);
-        let start = now + wait;
-
-        let found = self.cache.look_up(request, route.machine, start);
-        let (cached, stored) = (f64::from(found.reuse.cached), f64::from(found.from_storage));
-        let uncached = f64::from(request.input_tokens) - cached;
-        let prefill = Time::from_secs(
-            uncached * self.prefill + (cached - stored) * self.memory_read + stored * self.storage_read,
-        );
-        let expires = self.cache.write(request, &found, now, start + prefill + fleet.write_delay);
-        let decode = Time::from_secs(f64::from(request.output_tokens) * self.decode);
-        queue.occupy(start, start + prefill + decode);
-
-        let overhead = fleet.overhead.draw_time(request.seed.stream(Draw::Overhead));
-        let ttft = (start - request.arrival) + overhead + self.congestion.delay(request.seed, now) + prefill;
-        Outcome {
-            admitted: now,
-            machine: route.machine,
-            overflowed: route.overflowed,
-            strayed: route.strayed,
-            spilled: false,
-            reuse: Reuse { expires, ..found.reuse },
-            capacity_used: 0.0,
-            wait,
-            service: prefill + decode,
-            ttft,
-            total: ttft + decode,
         }
     }
 }

@@ -5,27 +5,34 @@ use std::collections::BinaryHeap;
 
 use crate::units::Time;
 
-/// When each slot that has been used is next free, counting the requests that wait for it.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Queue(BinaryHeap<Reverse<Time>>);
+pub(super) struct Queue {
+    /// When a request that joined now could start; in the past if a slot is free.
+    opens: Time,
+    /// When each other slot that has been used is next free, counting the requests that wait for it.
+    others: BinaryHeap<Reverse<Time>>,
+}
 
 impl Queue {
-    /// How long a request that arrives `now` waits for one of `slots`.
+    /// How long a request that arrives `now` waits for a slot.
     #[inline]
-    pub(super) fn wait(&self, now: Time, slots: u32) -> Time {
-        match self.0.peek() {
-            Some(&Reverse(free)) if self.0.len() >= slots as usize => free.max(now) - now,
-            _ => Time::ZERO,
-        }
+    pub(super) fn wait(&self, now: Time) -> Time {
+        self.opens.max(now) - now
     }
 
-    /// Takes a slot from `start`, which is after the wait, until `end`.
+    /// Takes the first free of `slots` from `start`, which is after the wait, until `end`.
     #[inline]
-    pub(super) fn occupy(&mut self, start: Time, end: Time) {
-        if let Some(mut first_free) = self.0.peek_mut().filter(|free| free.0 <= start) {
-            first_free.0 = end;
-            return;
+    pub(super) fn occupy(&mut self, start: Time, end: Time, slots: u32) {
+        let has_unused = self.others.len() + 1 < slots as usize;
+        let next_free = self.others.peek().map_or(Time::NEVER, |next| next.0);
+        if has_unused && next_free > start {
+            self.others.push(Reverse(end));
+        } else if (has_unused || next_free < end)
+            && let Some(mut next) = self.others.peek_mut()
+        {
+            (self.opens, next.0) = (next_free, end);
+        } else {
+            self.opens = end;
         }
-        self.0.push(Reverse(end));
     }
 }

@@ -1,10 +1,10 @@
 //! Routing: a prefix and key, called a combo, fills machines in its own order.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 
 use rand::RngExt;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::catalog::{Fleet, Overflow};
 use crate::units::{Draw, Seed, Time};
@@ -13,23 +13,21 @@ use crate::workload::Request;
 /// How many machines one request may pass over for their queues.
 const MAX_PASSES: usize = 8;
 
-pub(super) struct Route {
-    pub machine: u32,
-    pub overflowed: bool,
-    pub strayed: bool,
-}
+/// Idle combos are dropped when there are this many, or twice as many as are in use.
+const KEPT_IDLE: usize = 4096;
 
 pub(super) struct Router<'a> {
     pub seed: Seed,
     fleet: &'a Fleet,
     limit: u32,
     max_wait: Time,
-    /// The last 60 s of all combos, oldest first: when, which combo, and which place in its order.
+    /// At least the last 60 s of all combos, oldest first: when, which combo, and which place in its order.
     window: VecDeque<(Time, u32, u32)>,
-    /// Only the combos in the window are kept. Their order comes from their identity.
+    /// A combo outside the window need not be kept, since its order comes from its identity.
     index: FxHashMap<Seed, u32>,
     combos: Vec<Combo>,
     free: Vec<u32>,
+    forget_at: usize,
 }
 
 #[derive(Default)]
@@ -37,10 +35,10 @@ struct Combo {
     id: Seed,
     in_window: u32,
     /// The head of its order, as far as it has been needed: a power of two, or all machines.
-    places: Vec<Place>,
+    places: SmallVec<[Place; 1]>,
     /// A tournament over the places, so that the first on the lowest lap is known at once.
     /// `ranks[1]` is the winner, the second half holds the leaves, and a rank is lap then place.
-    ranks: Vec<u64>,
+    ranks: SmallVec<[u64; 2]>,
 }
 
 /// A machine has taken `lap * limit + taken` of the combo's requests in the window.
@@ -66,75 +64,57 @@ impl<'a> Router<'a> {
             index: FxHashMap::default(),
             combos: vec![],
             free: vec![],
+            forget_at: KEPT_IDLE,
         }
     }
 
-    /// Picks a machine of `deployment`; `wait` tells how long a machine's queue is.
+    /// Picks one of `deployment`'s machines, and says whether that is an overflow. `wait` tells how
+    /// long a machine's queue is.
     #[inline]
     pub(super) fn route(
         &mut self,
         request: &Request,
+        key: u64,
         deployment: u32,
         now: Time,
         wait: impl Fn(u32) -> Time,
-    ) -> Route {
+    ) -> (u32, bool) {
         let (machines, max_wait) = (self.fleet.machines, self.max_wait);
-        let first = deployment * machines;
-        let mut stream = request.seed.stream(Draw::Stray);
-        if stream.random::<f64>() < self.fleet.stray {
-            return Route {
-                machine: first + stream.random_range(0..machines),
-                overflowed: false,
-                strayed: true,
-            };
+        let name = Seed(self.head(request).0 ^ u64::from(deployment)).with(key);
+        let slot = self.index.get(&name).copied().unwrap_or_else(|| self.add_combo(name, now));
+        let too_long = |machine| max_wait < Time::NEVER && wait(machine) > max_wait;
+        let has_room = |home: Place| home.lap == 0 && !too_long(home.machine);
+        // Old requests only make a machine look fuller, so they can stay until one looks full.
+        let mut at_home = has_room(self.combos[slot as usize].places[0]);
+        if !at_home || self.window.len() == self.window.capacity() {
+            self.slide_window(now);
+            at_home = has_room(self.combos[slot as usize].places[0]);
         }
-        self.slide_window(now);
-        let slot = self.combo(request, deployment);
         let combo = &mut self.combos[slot as usize];
-        let too_long = |machine| wait(first + machine) > max_wait;
-
-        let home = combo.places[0];
         let place = match self.fleet.overflow {
-            _ if home.lap == 0 && !too_long(home.machine) => 0,
+            _ if at_home => 0,
             Overflow::Ordered => combo.first_with_room(machines, too_long),
             Overflow::Scatter => {
                 let mut stream = request.seed.stream(Draw::Scatter);
-                let mut tries =
-                    std::iter::repeat_with(|| stream.random_range(0..machines)).take(MAX_PASSES).enumerate();
-                let machine = tries.find(|&(passes, machine)| passes + 1 == MAX_PASSES || !too_long(machine));
-                self.forget_if_idle(slot);
-                return Route {
-                    machine: first + machine.unwrap_or_default().1,
-                    overflowed: true,
-                    strayed: false,
-                };
+                let mut tries = std::iter::repeat_with(|| stream.random_range(0..machines));
+                let found = tries.by_ref().take(MAX_PASSES).find(|&machine| !too_long(machine));
+                return (found.or_else(|| tries.next()).unwrap_or_default(), true);
             }
         };
-        combo.take(place, self.limit);
         self.window.push_back((now, slot, place));
-        Route { machine: first + combo.places[place as usize].machine, overflowed: place > 0, strayed: false }
+        (combo.take(place, self.limit), place > 0)
     }
 
     #[inline]
     fn slide_window(&mut self, now: Time) {
         while let Some((_, slot, place)) = self.window.pop_front_if(|(at, ..)| now - *at >= Time::MINUTE) {
             self.combos[slot as usize].give_back(place, self.limit);
-            self.forget_if_idle(slot);
         }
     }
 
+    /// The identity of the segments that begin within `hash_tokens`.
     #[inline]
-    fn forget_if_idle(&mut self, slot: u32) {
-        let combo = &self.combos[slot as usize];
-        if combo.in_window == 0 {
-            self.index.remove(&combo.id);
-            self.free.push(slot);
-        }
-    }
-
-    /// The slot of the request's combo: its key, and the segments that begin within `hash_tokens`.
-    #[inline]
-    fn combo(&mut self, request: &Request, deployment: u32) -> u32 {
+    fn head(&self, request: &Request) -> Seed {
         let (mut head, mut offset) = (self.seed, 0);
         for segment in &request.segments {
             (head, offset) = (segment.id, offset + segment.tokens);
@@ -142,29 +122,32 @@ impl<'a> Router<'a> {
                 break;
             }
         }
-        let id = Seed(head.0 ^ u64::from(deployment)).child(request.key.number());
-        match self.index.entry(id) {
-            Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(vacant) => {
-                let slot = self.free.pop().unwrap_or_else(|| {
-                    self.combos.push(Combo::default());
-                    self.combos.len() as u32 - 1
-                });
-                self.combos[slot as usize].reset(id, self.fleet.machines);
-                *vacant.insert(slot)
-            }
+        head
+    }
+
+    #[inline(never)]
+    fn add_combo(&mut self, name: Seed, now: Time) -> u32 {
+        if self.index.len() >= self.forget_at {
+            self.slide_window(now);
+            let idle = self.index.extract_if(|_, &mut slot| self.combos[slot as usize].in_window == 0);
+            self.free.extend(idle.map(|(_, slot)| slot));
+            self.forget_at = KEPT_IDLE.max(2 * self.index.len());
         }
+        let slot = self.free.pop().unwrap_or_else(|| {
+            self.combos.push(Combo::default());
+            self.combos.len() as u32 - 1
+        });
+        self.combos[slot as usize] = Combo::new(name.child(0), self.fleet.machines);
+        self.index.insert(name, slot);
+        slot
     }
 }
 
 impl Combo {
     #[inline]
-    fn reset(&mut self, id: Seed, machines: u32) {
-        self.id = id;
-        self.places.clear();
-        self.places.push(Place { machine: id.pick(Draw::Order, machines), lap: 0, taken: 0 });
-        self.ranks.clear();
-        self.ranks.extend([0, 0]);
+    fn new(id: Seed, machines: u32) -> Self {
+        let home = Place { machine: id.pick(Draw::Order, machines), lap: 0, taken: 0 };
+        Self { id, in_window: 0, places: [home].into(), ranks: [0, 0].into() }
     }
 
     /// The first place on the lowest lap whose queue is not too long.
@@ -218,15 +201,17 @@ impl Combo {
         }
     }
 
+    /// Counts a request at `place`, and returns its machine.
     #[inline]
-    fn take(&mut self, place: u32, limit: u32) {
+    fn take(&mut self, place: u32, limit: u32) -> u32 {
         self.in_window += 1;
-        let Place { lap, taken, .. } = &mut self.places[place as usize];
+        let Place { machine, ref mut lap, ref mut taken } = self.places[place as usize];
         *taken += 1;
         if *taken == limit {
             (*lap, *taken) = (*lap + 1, 0);
             self.update_rank(place);
         }
+        machine
     }
 
     #[inline]
@@ -248,12 +233,13 @@ impl Combo {
 
     #[inline]
     fn set_rank(&mut self, place: u32, mut rank: u64) {
-        let mut node = self.ranks.len() / 2 + place as usize;
+        let ranks = &mut self.ranks[..];
+        let mut node = ranks.len() / 2 + place as usize;
         while node > 1 {
-            self.ranks[node] = rank;
-            (rank, node) = (rank.min(self.ranks[node ^ 1]), node / 2);
+            ranks[node] = rank;
+            (rank, node) = (rank.min(ranks[node ^ 1]), node / 2);
         }
-        self.ranks[1] = rank;
+        ranks[1] = rank;
     }
 }
 

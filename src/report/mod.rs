@@ -23,6 +23,7 @@ use std::path::{Path, PathBuf};
 pub use chart::Chart;
 pub use csv::flat_row;
 pub use output::default_dir;
+#[cfg(feature = "cli")]
 pub(crate) use output::write_file;
 pub use table::{Column, Entry, Table};
 

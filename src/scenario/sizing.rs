@@ -1,5 +1,7 @@
 //! What a scenario may leave to be worked out: slots, warm-up, duration and trials.
 
+use std::sync::Arc;
+
 use super::fields::Fields;
 use super::workload::MAX_TURNS;
 use super::{Changes, Config, KeyStrategy, Load, Workload};
@@ -112,6 +114,31 @@ impl Config {
             trace.is_some() || workload.curve != Limit::None || workload.every != Limit::None
         };
         self.loads.iter().any(varies) || self.events().next().is_some()
+    }
+
+    /// Whether both cells get the same requests but for their keys, whatever the answers are, and draw
+    /// the same overhead and idle time for each.
+    pub(crate) fn shares_traffic_with(&self, other: &Self) -> bool {
+        let traffic = |config: &Self| {
+            let of_load = |Load { workload, trace, rules, .. }: &Load| {
+                let answers_matter =
+                    workload.has_turns() || workload.prime || workload.keep_alive != Limit::None;
+                let unkeyed = Workload {
+                    key: None,
+                    buckets: None,
+                    bucket_by: Default::default(),
+                    key_group: None,
+                    retention: None,
+                    ..workload.clone()
+                };
+                (!answers_matter).then(|| (unkeyed, trace.as_ref().map(Arc::as_ptr), rules.clone()))
+            };
+            let loads: Vec<_> = config.loads.iter().map(of_load).collect::<Option<_>>()?;
+            let run =
+                (config.seed, config.trials, config.duration, config.context_tokens, config.fleet.overhead);
+            (!config.deployment.is_limited()).then_some((run, loads))
+        };
+        traffic(self).is_some_and(|mine| Some(mine) == traffic(other))
     }
 
     /// Bucket counts for the busiest shared prefix.

@@ -26,7 +26,7 @@ impl MachineLoads {
         let machine = &mut self.0[index];
         *machine = Machine {
             requests: machine.requests + 1,
-            work: machine.work + outcome.service,
+            work: (machine.work + outcome.service).min(Time::NEVER),
             last_wait: outcome.wait,
         };
     }

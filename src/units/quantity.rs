@@ -12,6 +12,7 @@ use statrs::function::erf::erfc;
 
 use super::Time;
 use super::spelling::ScalarOr;
+use super::time::nearest_whole;
 
 /// The standard normal distribution's 95th percentile.
 const Z95: f64 = 1.644_853_626_951_472_2;
@@ -144,7 +145,8 @@ impl Quantity<f64> {
     /// One draw, to the nearest whole number.
     #[inline(always)]
     pub(crate) fn draw_count(&self, stream: impl Rng) -> u32 {
-        (self.draw(stream) + 0.5) as u32
+        // The nudge sends a half up, and not to the even side.
+        nearest_whole(self.draw(stream) + 1e-9, u32::MAX.into()) as u32
     }
 }
 
@@ -152,7 +154,7 @@ impl Quantity<Time> {
     /// One draw.
     #[inline(always)]
     pub(crate) fn draw_time(&self, stream: impl Rng) -> Time {
-        Time::from_secs(self.draw(stream))
+        Time::span(self.draw(stream))
     }
 }
 

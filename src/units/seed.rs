@@ -36,8 +36,13 @@ impl Seed {
     /// The seed of the numbered part of this one.
     #[inline]
     pub(crate) fn child(self, number: u64) -> Self {
-        let state = self.0.wrapping_add(number.wrapping_mul(0xd134_2543_de82_ef95));
-        Self(SplitMix64::seed_from_u64(state).next_u64())
+        Self(SplitMix64::seed_from_u64(self.with(number).0).next_u64())
+    }
+
+    /// Like [`Seed::child`] but not mixed: enough for a name in a hash table, and not for draws.
+    #[inline]
+    pub(crate) fn with(self, number: u64) -> Self {
+        Self(self.0.wrapping_add(number.wrapping_mul(0xd134_2543_de82_ef95)))
     }
 
     /// The seed of the named part of this one.

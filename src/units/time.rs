@@ -27,6 +27,12 @@ impl Time {
         Self((seconds * 1e6 + 0.5) as i64).min(Self::NEVER)
     }
 
+    /// A drawn span, to the nearest microsecond and at most 142 years, so that sums cannot overflow.
+    #[inline]
+    pub(crate) fn span(seconds: f64) -> Self {
+        Self(nearest_whole(seconds * 1e6, (1_u64 << 52) as f64) as i64)
+    }
+
     /// In seconds.
     #[inline]
     pub fn secs(self) -> f64 {
@@ -39,11 +45,19 @@ impl Time {
     }
 }
 
+/// Rounds a number that is not negative, up to a `limit` of at most 2^52. From there a float's bits
+/// count whole numbers, which is three times as quick as a cast.
+#[inline]
+pub(super) fn nearest_whole(number: f64, limit: f64) -> u64 {
+    const WHOLE: f64 = (1_u64 << 52) as f64;
+    (if number < limit { number } else { limit } + WHOLE).to_bits() - WHOLE.to_bits()
+}
+
 impl Add for Time {
     type Output = Self;
     #[inline]
     fn add(self, other: Self) -> Self {
-        Self(self.0.saturating_add(other.0))
+        Self(self.0 + other.0)
     }
 }
 
@@ -65,7 +79,7 @@ impl Sub for Time {
 impl Mul<i64> for Time {
     type Output = Self;
     fn mul(self, factor: i64) -> Self {
-        Self(self.0.saturating_mul(factor))
+        Self(self.0.saturating_mul(factor)).min(Self::NEVER)
     }
 }
 

@@ -7,17 +7,20 @@ use rand_distr::{Distribution, Zipf};
 use rustc_hash::FxHashMap;
 
 use super::arrivals::Arrivals;
-use super::{Key, Request, Segment};
-use crate::scenario::{Breakpoint, Changes, Config, KeyStrategy, Load};
+use super::{Request, Segment};
+use crate::scenario::{Breakpoint, Changes, Config, Load};
 use crate::units::{Draw, Limit, Seed, Time};
 
 /// Where a conversation, or one branch of a fan-out, has got to.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Conversation {
     pub seed: Seed,
+    /// Its place among its workload's conversations.
+    pub serial: u64,
     pub tenant: u32,
     pub variant: u32,
-    key: Key,
+    /// As in [`crate::trace::TraceRequest::key`].
+    pub logged_key: u32,
     branch: u32,
     turn: u32,
     turns: u32,
@@ -30,9 +33,9 @@ pub(super) struct Conversation {
 }
 
 impl Conversation {
-    /// A traced conversation, of which only the identity is known.
-    pub(super) fn traced(seed: Seed) -> Self {
-        Self { seed, ..Self::default() }
+    /// A traced conversation, of which only the identity and the key are known.
+    pub(super) fn traced(seed: Seed, serial: u32, logged_key: u32) -> Self {
+        Self { seed, serial: serial.into(), logged_key, ..Self::default() }
     }
 
     pub(super) fn is_opening(&self) -> bool {
@@ -69,26 +72,20 @@ impl SentText {
 /// Draws ranks in proportion to 1 / rank^skew.
 struct Popularity {
     count: u32,
-    skew: f64,
-    top_share: f64,
     zipf: Option<Zipf<f64>>,
 }
 
 impl Popularity {
-    fn new(count: u32, skew: f64, top_share: f64) -> Self {
-        Self { count, skew, top_share, zipf: Zipf::new(count.into(), skew).ok().filter(|_| skew > 0.0) }
+    fn new(count: u32, skew: f64) -> Self {
+        Self { count, zipf: Zipf::new(count.into(), skew).ok().filter(|_| skew > 0.0) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn draw(&self, seed: Seed, purpose: Draw) -> u32 {
         match &self.zipf {
             Some(zipf) => (zipf.sample(&mut seed.stream(purpose)) as u32).clamp(1, self.count) - 1,
             None => seed.pick(purpose, self.count),
         }
-    }
-
-    fn share(&self, rank: u32) -> f64 {
-        self.top_share * f64::from(rank + 1).powf(-self.skew)
     }
 }
 
@@ -174,8 +171,8 @@ impl<'a> Generator<'a> {
             context_tokens: config.context_tokens,
             seed,
             prefix: workload.prefix.as_ref().map_or(seed, |name| trial.child(0).named(name)).named("prefix"),
-            variants: Popularity::new(workload.prefixes, workload.prefix_skew, load.prefix_share(0)),
-            tenants: Popularity::new(workload.tenants, workload.tenant_skew, load.tenant_share(0)),
+            variants: Popularity::new(workload.prefixes, workload.prefix_skew),
+            tenants: Popularity::new(workload.tenants, workload.tenant_skew),
             opened: 0,
             pings_history: workload.keep_alive != Limit::None && workload.has_turns(),
             marks_prefix: workload.breakpoints.contains(&Breakpoint::Prefix),
@@ -188,16 +185,12 @@ impl<'a> Generator<'a> {
         let (workload, seed) = (&self.load.workload, self.seed.child(self.opened));
         let (variant, tenant) =
             (self.variants.draw(seed, Draw::Prefix), self.tenants.draw(seed, Draw::Tenant));
-        let share = || match workload.key() {
-            KeyStrategy::Tenant => self.variants.share(variant) * self.tenants.share(tenant),
-            _ => self.variants.share(variant),
-        };
         let room = self.context_tokens - workload.shared_tokens();
         *conversation = Conversation {
             seed,
             tenant,
             variant,
-            key: Key::of_conversation(self.load, seed, self.opened, tenant, share),
+            serial: self.opened,
             turns: workload.turns.draw_count(seed.stream(Draw::Turns)).clamp(1, crate::scenario::MAX_TURNS),
             document_tokens: workload.document_tokens.draw_count(seed.stream(Draw::Document)).min(room),
             ..Conversation::default()
@@ -215,12 +208,9 @@ impl<'a> Generator<'a> {
         conversation.own_tokens = conversation.own_tokens.saturating_add(suffix).min(room);
 
         let final_turn = conversation.turn + 1 == conversation.turns;
-        let alone = final_turn && workload.fan_out == 1 && workload.keep_alive == Limit::None;
+        request.last_of_conversation =
+            final_turn && workload.fan_out == 1 && workload.keep_alive == Limit::None;
         let output = workload.output_tokens.draw_count(seed.stream(Draw::Output));
-        (request.key, request.last_of_key) = match workload.key() {
-            KeyStrategy::Request => (Key::Unique(seed.0), true),
-            strategy => (conversation.key, alone && strategy == KeyStrategy::Conversation),
-        };
         request.has_sequel = !final_turn || workload.prime;
         request.output_tokens = workload.max_tokens.get().map_or(output, |&cap| output.min(cap));
         request.prefix = self.prefix.child(conversation.variant.into());

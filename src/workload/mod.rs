@@ -6,14 +6,17 @@
 mod arrivals;
 mod generated;
 mod keep_alive;
+mod key;
 mod request;
 mod traced;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+pub use key::Key;
+pub(crate) use key::Keys;
+pub use request::Request;
 pub(crate) use request::Segment;
-pub use request::{Key, Request};
 
 use self::generated::{Conversation, Generator, SentText};
 use self::keep_alive::Pinger;
@@ -72,6 +75,7 @@ pub(crate) struct Traffic<'a> {
     /// When each source next starts something.
     upcoming: Vec<Time>,
     agenda: Agenda,
+    keys: Keys<'a>,
     sent: SentText,
     pinger: Pinger,
 }
@@ -89,6 +93,7 @@ impl<'a> Traffic<'a> {
             sources,
             upcoming,
             agenda: Agenda::default(),
+            keys: Keys::new(config),
             sent: SentText::default(),
             pinger: Pinger::default(),
         }
@@ -125,6 +130,7 @@ impl<'a> Traffic<'a> {
                     start
                 }
             };
+            self.keys.assign(request);
             if let Some(&keep_alive) = self.config.loads[request.workload as usize].workload.keep_alive.get()
                 && let Some(target) = self.pinger.note(request, keep_alive)
             {

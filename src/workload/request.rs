@@ -1,10 +1,8 @@
 //! A request, as the provider sees it.
 
-use std::fmt::{self, Display};
-
+use super::Key;
 use super::generated::Conversation;
-use crate::scenario::{BucketBy, KeyStrategy, Load};
-use crate::units::{Draw, Seed, Time};
+use crate::units::{Seed, Time};
 
 /// A run of a prompt's tokens. Its identity covers all that comes before it too.
 ///
@@ -25,87 +23,6 @@ pub(crate) struct Segment {
 impl Segment {
     /// The grain of a segment that is held whole or not at all.
     pub(crate) const WHOLE: u32 = u32::MAX;
-}
-
-/// A `prompt_cache_key`. It never holds a user's text.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub enum Key {
-    /// The request sends none.
-    #[default]
-    None,
-    /// One of a fixed set. Tenants and buckets count from 0.
-    Bucket {
-        /// The workload's `key_group`; 0 for none.
-        group: u8,
-        /// The tenant's rank, where each has keys of its own.
-        tenant: Option<u32>,
-        /// The bucket.
-        bucket: u32,
-    },
-    /// A conversation's or a request's own.
-    Unique(u64),
-    /// A logged key's number.
-    Logged(u32),
-}
-
-impl Key {
-    /// The key of the conversation that is number `serial` of its workload; `share` is the part of
-    /// the prefix's traffic that its buckets are for.
-    #[inline]
-    pub(super) fn of_conversation(
-        load: &Load,
-        seed: Seed,
-        serial: u64,
-        tenant: u32,
-        share: impl FnOnce() -> f64,
-    ) -> Self {
-        let bucket = || match (load.workload.bucket_by, load.buckets(share)) {
-            (BucketBy::Random, buckets) => seed.pick(Draw::Bucket, buckets),
-            (BucketBy::RoundRobin, buckets) => (serial % u64::from(buckets)) as u32,
-        };
-        match load.workload.key() {
-            KeyStrategy::None | KeyStrategy::Logged => Self::None,
-            KeyStrategy::Bucket => Self::Bucket { group: load.key_group, tenant: None, bucket: bucket() },
-            KeyStrategy::Tenant => {
-                Self::Bucket { group: load.key_group, tenant: Some(tenant), bucket: bucket() }
-            }
-            KeyStrategy::Conversation | KeyStrategy::Request => Self::Unique(seed.0),
-        }
-    }
-
-    /// A number that differs between keys.
-    #[inline]
-    pub(crate) fn number(self) -> u64 {
-        match self {
-            Self::None => 0,
-            Self::Bucket { group, tenant, bucket } => {
-                1 << 63
-                    | u64::from(group) << 56
-                    | tenant.map_or(0, |tenant| u64::from(tenant) + 1) << 30
-                    | u64::from(bucket)
-            }
-            Self::Logged(number) => number.into(),
-            Self::Unique(id) => id,
-        }
-    }
-}
-
-/// Empty for no key; otherwise counted from 1, as people do.
-impl Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::None => Ok(()),
-            Self::Bucket { group, tenant, bucket } => {
-                if group > 0 {
-                    write!(f, "group {group} ")?;
-                }
-                tenant.iter().try_for_each(|tenant| write!(f, "tenant {} ", tenant + 1))?;
-                write!(f, "bucket {}", bucket + 1)
-            }
-            Self::Unique(id) => write!(f, "id-{id:016x}"),
-            Self::Logged(number) => write!(f, "key {number}"),
-        }
-    }
 }
 
 /// One request, over all its attempts.
@@ -130,6 +47,8 @@ pub struct Request {
     pub(crate) seen_tokens: u32,
     /// No later request will send its key.
     pub(crate) last_of_key: bool,
+    /// No later request or ping belongs to its conversation.
+    pub(super) last_of_conversation: bool,
     /// Its end may set off another turn, or a fan-out.
     pub(super) has_sequel: bool,
     /// Its shared prefix, whatever version of it is live.

@@ -1,8 +1,8 @@
 //! A trace, played as requests.
 
 use super::generated::Conversation;
-use super::{Key, Request, Segment};
-use crate::scenario::{Breakpoint, Config, KeyStrategy, Load};
+use super::{Request, Segment};
+use crate::scenario::{Breakpoint, Config, Load};
 use crate::trace::{Node, Trace};
 use crate::units::{Limit, Seed, Time};
 
@@ -44,18 +44,13 @@ impl<'a> Player<'a> {
         let (workload, logged) = (&self.load.workload, self.trace.requests[self.played]);
         let conversation = self.seed.child(logged.conversation.into());
         request.seed = conversation.child(self.played as u64);
-        request.conversation = Conversation::traced(conversation);
-        request.key = match workload.key() {
-            KeyStrategy::Request => Key::Unique(request.seed.0),
-            KeyStrategy::Logged if logged.key > 0 => Key::Logged(logged.key),
-            _ => Key::of_conversation(self.load, conversation, logged.conversation.into(), 0, || 1.0),
-        };
-        request.last_of_key = workload.key() == KeyStrategy::Request;
+        request.conversation = Conversation::traced(conversation, logged.conversation, logged.key);
         request.output_tokens =
             workload.max_tokens.get().map_or(logged.output_tokens, |&cap| logged.output_tokens.min(cap));
         (request.arrival, request.workload) = (logged.arrival, self.index);
         (request.input_tokens, request.seen_tokens) = (logged.input_tokens, logged.seen_tokens);
-        (request.refusals, request.ping, request.has_sequel) = (0, false, false);
+        (request.refusals, request.ping, request.has_sequel, request.last_of_conversation) =
+            (0, false, false, false);
 
         request.segments.clear();
         let (mut index, mut end) = (logged.leaf, logged.input_tokens);

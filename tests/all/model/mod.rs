@@ -8,6 +8,7 @@ mod monte_carlo;
 mod naive;
 mod properties;
 mod routing;
+mod simpy;
 mod theory;
 mod traffic;
 

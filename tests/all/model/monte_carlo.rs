@@ -49,7 +49,8 @@ fn the_output_is_the_same_bytes_on_any_number_of_threads() {
 
 #[test]
 fn a_cell_does_not_depend_on_the_other_cells() {
-    let random = ["workload.arrivals=poisson", "fleet.stray=0.1", "trials=3"];
+    let random =
+        ["workload.arrivals=poisson", "fleet.stray=0.1", "trials=20", "workload.output_tokens={mean=99}"];
     let last = |axis| run(LAB, &[&random[..], &[axis]].concat()).cells.pop();
     assert_eq!(last("sweep.workload.buckets=[1,2,40]"), last("sweep.workload.buckets=[40]"));
 }

@@ -19,7 +19,7 @@ fn a_mistake_in_a_file_is_named_by_line() {
         ("rpm = 30", "rpm = = 30", &["s.toml:8"]),
         ("rpm = 30\n", "", &["s.toml:7", "rpm", "missing"]),
         ("trials = 2", "warmup = \"1h\"", &["s.toml:5", "`warmup` (1h)", "`duration` (30m)"]),
-        ("\"30m\"", "\"30M\"", &["s.toml:4", "duration", "30M"]),
+        ("\"30m\"", "\"soon\"", &["s.toml:4", "duration", "soon"]),
         ("gpt-5.2", "gpt5.2", &["s.toml:2", "did you mean `gpt-5.2`"]),
         ("buckets = 3", "key = \"buckit\"", &["s.toml:10", "did you mean `bucket`"]),
         ("buckets = 3", "[sweep]\n\"workload.bucket\" = [1]", &["s.toml:11", "did you mean `buckets`"]),
