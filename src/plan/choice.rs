@@ -48,8 +48,11 @@ impl Part {
 
 impl Choice {
     pub(super) fn of(config: &Config) -> Self {
-        let part = |Load { workload, retention, .. }: &Load| Part {
-            key: workload.key(),
+        let part = |load @ Load { workload, retention, .. }: &Load| Part {
+            key: match workload.key() {
+                KeyStrategy::Logged if logged_keys(load).is_none() => KeyStrategy::None,
+                key => key,
+            },
             buckets: workload.buckets.unwrap_or(Auto::Is(1)),
             bucket_by: workload.bucket_by,
             retention: retention.clone(),
@@ -90,6 +93,7 @@ pub(super) enum Line {
 }
 
 /// All choices for one scenario.
+#[derive(Clone)]
 pub(super) struct Space<'a> {
     pub today: &'a Config,
     pub residency: Residency,
@@ -188,7 +192,7 @@ impl Space<'_> {
     pub(super) fn headroom(&self, choice: &Choice) -> f64 {
         let busiest_bucket = |(part, load): (&Part, &Load)| match (part.key, part.buckets) {
             (KeyStrategy::Conversation | KeyStrategy::Request, _) => 0.0,
-            (KeyStrategy::Logged, _) => logged_keys(load).map_or(load.rpm(), |(_, rpm)| rpm),
+            (KeyStrategy::Logged, _) => logged_keys(load).map_or(0.0, |(_, rpm)| rpm),
             (KeyStrategy::None, _) => busiest_rpm(load, part.key) * peak_factor(load),
             (key, Auto::Is(count)) => busiest_rpm(load, key) * peak_factor(load) / f64::from(count),
             (key, Auto::Auto) => busiest_rpm(load, key).min(10.0) * peak_factor(load),
@@ -248,11 +252,12 @@ fn busiest_rpm(load: &Load, key: KeyStrategy) -> f64 {
     load.prefix_rpm * load.prefix_share(0) * tenant
 }
 
-/// The top of a daily or weekly curve, over its mean.
+/// The prefix's rate at the top of this load's daily or weekly curve, over its mean rate.
 fn peak_factor(load: &Load) -> f64 {
     load.workload.curve.get().map_or(1.0, |curve| {
         let top = curve.levels.iter().copied().fold(0.0, f64::max);
-        top * curve.levels.len() as f64 / curve.levels.iter().sum::<f64>()
+        let rise = top * curve.levels.len() as f64 / curve.levels.iter().sum::<f64>() - 1.0;
+        1.0 + rise * load.rpm() / load.prefix_rpm.max(f64::MIN_POSITIVE)
     })
 }
 

@@ -12,11 +12,10 @@ use crate::sweep::{self, Progress};
 use crate::units::{Limit, Time};
 use crate::{Result, Scenario, document};
 
-/// What one look at a choice may cost, in single-turn requests. A plan takes about 130 looks.
-const LOOK: f64 = 115_000.0;
-/// The same where that would be only a few minutes of traffic.
-const LOOK_AT_HIGH_RATES: f64 = 250_000.0;
-const HIGH_RPM: f64 = 2000.0;
+/// What one look at a choice may cost, in single-turn requests: this many for each RPM, within bounds.
+const LOOK: (f64, [f64; 2]) = (400.0, [220_000.0, 800_000.0]);
+/// The same for a glance at another assumption. A plan takes some 25 looks and 70 glances.
+const GLANCE: (f64, [f64; 2]) = (100.0, [120_000.0, 200_000.0]);
 /// What a request costs to simulate when it carries a conversation's history.
 const TURN_WEIGHT: f64 = 2.0;
 /// Moves the search's seed away from the scenario's own, which is kept fresh for confirming.
@@ -29,6 +28,7 @@ pub(super) struct Horizon {
     pub duration: Time,
 }
 
+#[derive(Clone)]
 pub(super) struct Lab<'a> {
     pub space: Space<'a>,
     pub targets: Targets,
@@ -36,8 +36,10 @@ pub(super) struct Lab<'a> {
     pub full: Horizon,
     /// For a look: the same, unless that is too dear.
     pub short: Horizon,
-    /// How many looks a batch on the full horizon costs.
-    pub batch_looks: f64,
+    /// For a glance.
+    pub shortest: Horizon,
+    /// How many glances a batch on the full horizon costs.
+    pub batch_glances: f64,
     pub stated_trials: Option<u32>,
     batch_trials: u32,
     scenario: &'a Scenario,
@@ -82,7 +84,8 @@ impl<'a> Lab<'a> {
             targets: targets.completed(config)?,
             full: own,
             short: own,
-            batch_looks: 1.0,
+            shortest: own,
+            batch_glances: 1.0,
             stated_trials: scenario.to_table().contains_key("trials").then_some(config.trials.max(2)),
             batch_trials: 1,
             scenario,
@@ -95,13 +98,20 @@ impl<'a> Lab<'a> {
 
         let rpm: f64 = config.loads.iter().map(|load| load.rpm()).sum();
         let weight = if config.loads.iter().any(has_sequels) { TURN_WEIGHT } else { 1.0 };
-        let looks =
-            weight * longest.work_per_trial() / if rpm < HIGH_RPM { LOOK } else { LOOK_AT_HIGH_RATES };
-        lab.short = if looks > 1.0 && !config.varies() { lab.full.shortened(looks) } else { lab.full };
+        let [looks, glances] = [LOOK, GLANCE]
+            .map(|(each, [least, most])| weight * longest.work_per_trial() / (each * rpm).clamp(least, most));
+        // Where something changes with the clock, a part of the run says nothing of the rest.
+        [lab.short, lab.shortest] = [looks, glances]
+            .map(|factor| if config.varies() { lab.full } else { lab.full.shortened(factor) });
         lab.batch_trials =
-            lab.stated_trials.map_or(((0.5 / looks) as u32).max(1), |all| all.div_ceil(BATCHES));
-        lab.batch_looks = looks * f64::from(lab.batch_trials);
+            lab.stated_trials.map_or(((0.5 / glances) as u32).max(1), |all| all.div_ceil(BATCHES));
+        lab.batch_glances = glances * f64::from(lab.batch_trials);
         Ok(lab)
+    }
+
+    /// The same lab, with looks that are only glances.
+    pub(super) fn glancing(&self) -> Self {
+        Self { short: self.shortest, ..self.clone() }
     }
 
     /// The scenario under `choice`, after `edits` and with `growth` times the traffic.
@@ -154,6 +164,11 @@ impl<'a> Lab<'a> {
         self.extend(&mut run, 1).map(|()| run)
     }
 
+    /// The most batches that so many glances pay for, and that the stated trials allow.
+    pub(super) fn affordable(&self, glances: f64) -> u32 {
+        ((glances / self.batch_glances) as u32).min(self.stated_trials.unwrap_or(u32::MAX))
+    }
+
     /// Brings a run up to so many batches.
     pub(super) fn extend(&self, run: &mut Run, batches: u32) -> Result<()> {
         let more = (run.tallies.len() as u32..batches).into_par_iter().with_max_len(1);
@@ -172,7 +187,8 @@ impl<'a> Lab<'a> {
 
     /// The trials that confirm a choice, unless its interval then straddles a target.
     pub(super) fn confirming_trials(&self) -> u32 {
-        self.stated_trials.unwrap_or(self.batch_trials * ((8.0 / self.batch_looks) as u32).clamp(4, BATCHES))
+        self.stated_trials
+            .unwrap_or(self.batch_trials * ((10.0 / self.batch_glances) as u32).clamp(3, BATCHES))
     }
 
     /// A choice on the scenario's own seed, as `run` would simulate it.
@@ -183,11 +199,11 @@ impl<'a> Lab<'a> {
 }
 
 impl Horizon {
-    /// About `factor` times shorter. The recorded span gives way first.
+    /// About `factor` times shorter, if that is shorter at all. The recorded span gives way first.
     fn shortened(self, factor: f64) -> Self {
         let whole = |minutes: f64| Time::MINUTE * (minutes.round() as i64).max(1);
         let duration = whole((self.duration.minutes() / factor).max(3.0));
-        let warmup = self.warmup.min(whole(duration.minutes() * 2.0 / 3.0));
+        let warmup = self.warmup.min(duration - whole(duration.minutes() / 5.0));
         if duration < self.duration { Self { warmup, duration } } else { self }
     }
 

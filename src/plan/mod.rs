@@ -62,18 +62,21 @@ pub fn run(scenario: &Scenario, targets: &Targets, progress: &Progress) -> Resul
     let before = Choice::of(config);
     let today_cell =
         if before == choice { confirmed.clone() } else { lab.confirm(&before, confirmed.trials)? };
-    let chosen = Chosen { lab, confirmed: &confirmed, look: lab.look(&choice)? };
+    let glancing = &lab.glancing();
+    let (chosen, stressed) =
+        rayon::join(|| Chosen::new(lab, &choice, &confirmed), || Chosen::new(glancing, &choice, &confirmed));
+    let (chosen, stressed) = (chosen?, stressed?);
     let assumptions = assumptions(lab, &choice, &today)?;
     let (sensitivity, growth) = rayon::join(
-        || chosen.vary(&assumptions, &today_cell, &looks),
-        || is_met.then(|| chosen.growth()).transpose(),
+        || stressed.vary(&assumptions, &today_cell, &looks),
+        || is_met.then(|| stressed.growth()).transpose(),
     );
     let mut notes = today.study.notes.clone();
-    if lab.short.duration.0 * 4 < lab.full.duration.0 {
+    if lab.shortest.duration * 5 < lab.full.duration {
         notes.push(format!(
-            "Choices and assumptions were first compared on trials of {}, too short to see a longer \
-             idle gap; the finalists ran for the full {}.",
-            lab.short.duration, lab.full.duration
+            "To save time, choices were first compared on trials of {} and assumptions on trials of {}, \
+             which see no longer idle gap. The finalists ran for the full {}.",
+            lab.short.duration, lab.shortest.duration, lab.full.duration
         ));
     }
     let is_fitted = |known: &Assumption| known.name == "fleet.overhead" && known.basis == Basis::Measured;

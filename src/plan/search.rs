@@ -5,6 +5,7 @@ use rayon::prelude::*;
 
 use super::choice::{Choice, Line};
 use super::lab::{Lab, Run, cost};
+use super::targets::Shortfall;
 use crate::Result;
 use crate::result::Cell;
 use crate::units::Limit;
@@ -13,8 +14,9 @@ use crate::units::Limit;
 const SAME: f64 = 0.005;
 /// After one look, a choice this near the best is still in the race.
 const CLOSE: f64 = 0.03;
-/// What the race may spend.
-const RACE_LOOKS: f64 = 20.0;
+/// What the race may spend, and what one size of provisioned capacity may.
+const RACE_GLANCES: f64 = 24.0;
+const PROBE_GLANCES: f64 = 6.0;
 const MOST_PASSES: usize = 5;
 const MOST_CONFIRMATIONS: i32 = 5;
 
@@ -86,13 +88,23 @@ impl Lab<'_> {
     pub(super) fn size(&self, unsized_runs: &[&Run]) -> Result<Vec<Run>> {
         let fit = unsized_runs.iter().filter(|run| run.shortfall.estimate <= 0.0);
         let preferred = fit.min_by_key(|run| self.space.preference(&run.choice));
-        let mut rivals: Vec<&Run> = unsized_runs.iter().take(4).copied().collect();
+        let mut rivals: Vec<&Run> = unsized_runs.iter().take(3).copied().collect();
         rivals.extend(preferred.filter(|run| rivals.iter().all(|rival| rival.choice != run.choice)));
         let (first, mut runs) = (rivals[0], Vec::new());
         // Where no size can meet the targets, it is sized so as not to make the shortfall worse.
         let allowed = if first.shortfall.estimate > 0.0 { first.shortfall.estimate + CLOSE } else { 0.0 };
         let mut suffices = |choice: &Choice, ptu: u32| -> Result<bool> {
-            let run = self.look(&choice.with_ptu(Limit::Is(ptu)))?;
+            let mut run = self.look(&choice.with_ptu(Limit::Is(ptu)))?;
+            // Throttling comes in bursts, so a size that is anywhere near gets more trials.
+            for batches in [4, 8, 16].into_iter().filter(|&batches| batches <= self.affordable(PROBE_GLANCES))
+            {
+                let Shortfall { at_best, estimate, at_worst } = run.shortfall;
+                let is_open =
+                    if batches == 4 { estimate.abs() < 1.0 } else { (at_best..at_worst).contains(&allowed) };
+                if is_open {
+                    self.extend(&mut run, batches)?;
+                }
+            }
             let suffices = run.shortfall.estimate <= allowed;
             runs.push(run);
             Ok(suffices)
@@ -132,7 +144,7 @@ impl Lab<'_> {
     /// all of `ranked`, best first.
     pub(super) fn race(&self, ranked: &[&Run]) -> Result<Vec<Run>> {
         let (mut live, mut out) = (self.shortlist(ranked), Vec::new());
-        let mut budget = (RACE_LOOKS / self.batch_looks).clamp(3.0, 80.0) as usize;
+        let mut budget = (RACE_GLANCES / self.batch_glances).clamp(3.0, 80.0) as usize;
         let mut had = usize::from(self.short == self.full);
         let most = self.stated_trials.unwrap_or(u32::MAX) as usize;
         for batches in [1, 2, 4, 8, 16].into_iter().skip(had).take_while(|&batches| batches <= most) {

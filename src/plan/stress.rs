@@ -33,7 +33,11 @@ struct Change {
     is_range_end: bool,
 }
 
-impl Chosen<'_> {
+impl<'a> Chosen<'a> {
+    pub(super) fn new(lab: &'a Lab, choice: &Choice, confirmed: &'a Cell) -> Result<Self> {
+        Ok(Self { lab, confirmed, look: lab.look(choice)? })
+    }
+
     /// A look is short, but all looks see the same traffic. So what a look would show when confirmed
     /// is the confirmed figure, moved as far as the look lies from the chosen setting's.
     fn expected(&self, gauge: Gauge, cell: &Cell) -> f64 {
@@ -41,7 +45,7 @@ impl Chosen<'_> {
         if gauge.is_latency() { to * ratio(confirmed, from) } else { (confirmed + to - from).clamp(0.0, 1.0) }
     }
 
-    pub(super) fn usd_per_month(&self, cell: &Cell) -> f64 {
+    fn usd_per_month(&self, cell: &Cell) -> f64 {
         cell.usd_per_month.value
             * ratio(self.confirmed.usd_per_month.value, self.look.cell.usd_per_month.value)
     }
@@ -69,7 +73,9 @@ impl Chosen<'_> {
     ) -> Result<Vec<Variation>> {
         let (lab, choice) = (self.lab, &self.look.choice);
         let before = lab.look(&Choice::of(lab.space.today))?;
-        let rivals = self.rivals(ranked);
+        let mut rivals = lab.look_at_all(&self.rivals(ranked))?;
+        // One that looks better already has lost on more trials, and would overturn it everywhere.
+        rivals.retain(|rival| !self.beats(rival, &self.look));
         let saving = |before: &Cell, after: &Cell| self.usd_per_month(before) - self.usd_per_month(after);
         let offset = today.usd_per_month.value
             - self.confirmed.usd_per_month.value
@@ -115,15 +121,14 @@ impl Chosen<'_> {
     }
 
     /// The best choice with another retention, and the best with another kind of key.
-    fn rivals<'r>(&self, ranked: &[&'r Run]) -> Vec<&'r Run> {
+    fn rivals(&self, ranked: &[&Run]) -> Vec<Choice> {
         let differs = |run: &Run| {
             let pairs = || run.choice.parts.iter().zip(&self.look.choice.parts);
             [pairs().any(|(a, b)| a.retention != b.retention), pairs().any(|(a, b)| a.key != b.key)]
         };
-        // One that looks better already has lost on more trials, and would overturn it everywhere.
-        let first = |way: usize| ranked.iter().find(|run| differs(run)[way] && !self.beats(run, &self.look));
-        let mut rivals: Vec<&Run> = [0, 1].into_iter().filter_map(first).copied().collect();
-        rivals.dedup_by(|a, b| a.choice == b.choice);
+        let first = |way: usize| ranked.iter().find(|run| differs(run)[way]).map(|run| run.choice.clone());
+        let mut rivals: Vec<Choice> = [0, 1].into_iter().filter_map(first).collect();
+        rivals.dedup();
         rivals
     }
 

@@ -1,7 +1,7 @@
 //! The cost-against-tail frontier, and the choice under other assumptions.
 
 use super::findings::{band, saving_usd};
-use super::words::{assumption, choice, gauge_name, gauge_unit, supposition};
+use super::words::{assumption, choice, gauge_name, gauge_unit, supposition, usd};
 use crate::plan::{Gauge, Outlook, Plan, Variation};
 use crate::report::chart::{
     Axis, Bar, Bars, Chart, Colour, Key, Lines, Mark, Panel, Plot, Point, Row, Series, Spacing, Stroke, exact,
@@ -42,7 +42,7 @@ pub(super) fn frontier(plan: &Plan) -> Chart {
         / LABELLED as f64;
     let mut named = vec![chosen.usd_per_month.value, plan.today.usd_per_month.value];
     let mut point = |outlook: &Outlook| {
-        let has_room = named.iter().all(|usd| (usd - outlook.usd_per_month).abs() > step * 0.6)
+        let has_room = named.iter().all(|taken| (taken - outlook.usd_per_month).abs() > step * 0.6)
             && plan.today.workloads.is_empty();
         named.extend(has_room.then_some(outlook.usd_per_month));
         let label = if has_room { choice(&outlook.settings).replace('`', "") } else { String::new() };
@@ -107,9 +107,9 @@ pub(super) fn sensitivity(plan: &Plan) -> Chart {
         let usd = if is_kept { usd_per_month } else { variation.saving_usd_per_month };
         [usd, tail_s, if third == Gauge::Throttled { throttled_share } else { hit_ratio }]
     };
-    let usd = if is_kept { chosen.usd_per_month.value } else { saving_usd(plan) };
+    let money = if is_kept { chosen.usd_per_month.value } else { saving_usd(plan) };
     let (assumed, units) =
-        ([usd, tail.of(chosen).value, third.of(chosen).value], [Unit::Usd, Unit::Seconds, Unit::Share]);
+        ([money, tail.of(chosen).value, third.of(chosen).value], [Unit::Usd, Unit::Seconds, Unit::Share]);
 
     let row = |label: String, variations: &[Variation]| {
         let key = match variations {
@@ -131,12 +131,13 @@ pub(super) fn sensitivity(plan: &Plan) -> Chart {
                 Unit::Seconds if variations.iter().any(|variation| variation.outlook.saturated) => {
                     "overloaded".to_owned()
                 }
-                Unit::Usd if low < 0.0 && high - low > 0.0 => {
-                    format!("{} to {}", Unit::Usd.format(low), Unit::Usd.format(high))
-                }
+                Unit::Usd if usd(plan, low) == usd(plan, high) => usd(plan, low),
+                Unit::Usd => format!("{} to {}", usd(plan, low), usd(plan, high)),
                 unit => unit.range(low, high),
             };
-            Bar { spans: vec![(key.clone(), low, high)], text, ..Bar::default() }
+            // A band with no width would not show.
+            let dots = [low, high].map(|end| (Key::new("", key.colour), exact(end))).into();
+            Bar { spans: vec![(key.clone(), low, high)], dots, text, interval: None }
         };
         Row { label, bars: (0..3).map(bar).collect(), ..Row::default() }
     };
@@ -144,14 +145,17 @@ pub(super) fn sensitivity(plan: &Plan) -> Chart {
     let rows = groups.map(|group| {
         let ends: Vec<String> = group.iter().map(|variation| brief(&variation.value)).collect();
         match group[0].is_range_end {
-            true => row(format!("{} {}", assumption(&group[0]), ends.join(" to ")), group),
+            true => row(
+                format!("{} {}", assumption(&group[0]), ends.join(" to ").replace(" to p95", " to")),
+                group,
+            ),
             false => row(supposition(&group[0]).replace('`', ""), group),
         }
     });
     let columns = vec![
         (
             Axis::new(if is_kept { "cost a month" } else { "saving a month" }, Unit::Usd, Spacing::Fitted),
-            vec![],
+            Vec::from_iter((!is_kept).then(|| Mark::new(0.0, "none"))),
         ),
         (Axis::new(gauge_name(tail), Unit::Seconds, Spacing::Wide), target_marks(plan, tail)),
         (Axis::new(gauge_name(third), gauge_unit(third), Spacing::Fitted), target_marks(plan, third)),
@@ -159,7 +163,7 @@ pub(super) fn sensitivity(plan: &Plan) -> Chart {
     Chart {
         name: "sensitivity".into(),
         title: "If the assumptions are wrong".into(),
-        subtitle: "One assumption changed at a time. Each band takes in the assumed value's result.".into(),
+        subtitle: "One assumption at a time: each band runs over the assumed value and those named.".into(),
         footnote: fleet(plan),
         plot: Plot::Bars(Bars { columns, rows: rows.collect() }),
     }

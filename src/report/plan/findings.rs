@@ -1,6 +1,6 @@
 //! The decision, and the sentences that defend it.
 
-use super::words::{choice, gauge_name, gauge_unit, supposition, target};
+use super::words::{choice, gauge_name, gauge_unit, supposition, target, usd};
 use crate::plan::{Gauge, Outlook, Plan, Variation};
 use crate::report::format::{Unit, count, list};
 
@@ -11,11 +11,12 @@ const NAMED: usize = 3;
 
 pub(super) fn verdict(plan: &Plan) -> String {
     let (chosen, limits) = (plan.chosen(), plan.targets.limits());
-    let setting = choice(&chosen.settings);
+    let retention = format!("`{}`", chosen.setup.retention);
+    let setting = choice(&chosen.settings).replace(&retention, &format!("{retention} retention"));
     if plan.recommendation.is_some() {
         let verb = if chosen.settings == plan.today.settings { "Keep" } else { "Use" };
         let why = if limits.is_empty() { "" } else { " that meets the targets" };
-        return format!("{verb} {setting}: no allowed choice{why} is measurably cheaper.");
+        return format!("{verb} {setting}. No allowed choice{why} is measurably cheaper.");
     }
     let missed = limits.iter().filter(|(gauge, limit)| gauge.excesses(chosen, *limit)[2] > 0.0);
     let missed = missed.filter(|_| !chosen.saturated).map(|&(gauge, limit)| {
@@ -101,21 +102,26 @@ pub(super) fn saving_usd(plan: &Plan) -> f64 {
 }
 
 fn saving(plan: &Plan) -> Option<String> {
-    let (chosen, tail, usd) = (plan.chosen(), plan.targets.tail(), |value| Unit::Usd.format(value));
-    let saving = saving_usd(plan);
+    let (chosen, tail, saving) = (plan.chosen(), plan.targets.tail(), saving_usd(plan));
     let (least, most) = band(plan, saving, |variation| variation.saving_usd_per_month);
     let (fastest, slowest) = band(plan, tail.of(chosen).value, |variation| variation.outlook.tail_s);
     let latency = format!("{} is {}", gauge_name(tail), Unit::Seconds.range(fastest, slowest));
-    if chosen.saturated || chosen.settings == plan.today.settings {
-        return (!chosen.saturated).then(|| format!("Over the assumptions, {latency}."));
-    }
-    let mut text = format!(
-        "It {} a month {}. Over the assumptions the saving is {} to {}, and {latency}.",
-        if saving < 0.0 { format!("costs {}", usd(-saving)) } else { format!("saves {}", usd(saving)) },
-        if saving < 0.0 { "more than today" } else { "against today" },
-        usd(least),
-        usd(most),
-    );
+    let overloads = plan.sensitivity.iter().any(|variation| variation.outlook.saturated);
+    let over =
+        format!("Over the assumptions{}", if overloads { " that do not overload the fleet" } else { "" });
+    let mut text = match (usd(plan, least), usd(plan, most)) {
+        _ if chosen.saturated => return None,
+        (least, most) if least == most && most == "$0" => {
+            format!("It costs the same as today. {over}, {latency}.")
+        }
+        (least, most) => {
+            let (verb, than) = if saving < 0.0 { ("costs", "more than") } else { ("saves", "against") };
+            let amount = usd(plan, saving.abs());
+            format!(
+                "It {verb} {amount} a month {than} today. {over}, the saving is {least} to {most} and {latency}."
+            )
+        }
+    };
     if plan.today_overflows && !plan.targets.allow_overflow && saving < SAME_COST * chosen.usd_per_month.value
     {
         text += " Today's key runs above the documented 15 RPM, which only `--allow-overflow` considers.";
@@ -137,17 +143,17 @@ fn governance(plan: &Plan) -> Option<String> {
     let bill = chosen.usd_per_month.value;
     let against = |outlook: &Outlook| match outlook.usd_per_month - bill {
         gap if gap.abs() <= SAME_COST * bill => "about the same".to_owned(),
-        gap => format!("{} a month {}", Unit::Usd.format(gap.abs()), if gap < 0.0 { "less" } else { "more" }),
+        gap => format!("{} a month {}", usd(plan, gap.abs()), if gap < 0.0 { "less" } else { "more" }),
     };
     let (kind, forgone) = (ruled.allowed_by, bill - ruled.here.usd_per_month);
     if chosen.settings.contains_key("deployment.type") {
-        let extra = Unit::Usd.format(forgone.max(0.0));
+        let extra = usd(plan, forgone.max(0.0));
         return Some(format!(
             "{rule}, and the model offers nothing else. `{kind}` would allow it, for {extra} a month more."
         ));
     }
     let cost = if forgone > SAME_COST * bill {
-        format!("{} a month", Unit::Usd.format(forgone))
+        format!("{} a month", usd(plan, forgone))
     } else {
         "nothing measurable".into()
     };
@@ -205,7 +211,7 @@ fn robustness(plan: &Plan) -> Option<String> {
             .map(|better| (choice(&better.settings), outlook.usd_per_month - better.usd_per_month))
         {
             Some((better, gain)) if outlook.holds() => {
-                format!("{better} is {} a month cheaper", Unit::Usd.format(gain))
+                format!("{better} is {} a month cheaper", usd(plan, gain))
             }
             Some((better, _)) => format!("{}; {better} would do", failure(plan, outlook)),
             None => failure(plan, outlook),
@@ -225,7 +231,10 @@ fn robustness(plan: &Plan) -> Option<String> {
 
 fn growth(plan: &Plan) -> Option<String> {
     let growth = plan.growth.as_ref()?;
-    let at = |factor: f64| format!("{} times this traffic", Unit::Number.format(factor));
+    let at = |factor: f64| {
+        let rpm = Unit::Number.format(factor * plan.chosen().figures.rpm.value);
+        format!("{} times this traffic ({rpm} RPM)", Unit::Number.format(factor))
+    };
     Some(match (&growth.fails_at, growth.overflows_at) {
         (Some((factor, outlook)), _) => {
             let holds = if growth.holds_to > 1.0 {
