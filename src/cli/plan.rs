@@ -34,7 +34,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     args.simulation.start_threads()?;
     let mut scenario = match args.input.as_deref() {
-        Some(name) if is_log(name) => args.log(name)?,
+        Some(name) if !Scenario::is_at(Path::new(name)) => args.log(name)?,
         _ if !args.column.is_empty() || args.block_tokens.is_some() => {
             return Err(Error::new("`--column` and `--block-tokens` are for a log")
                 .help("a scenario's workload has `columns` and `block_tokens`"));
@@ -51,18 +51,6 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let folder = if args.input.is_some() { format!("plan-{}", plan.name()) } else { plan.name().to_owned() };
     args.output.show(&folder, &plan, || Report::of_plan(&plan))?;
     Ok(ExitCode::from(u8::from(plan.recommendation.is_none())))
-}
-
-/// A file is a scenario if it is named as TOML, or reads as one with a workload.
-fn is_log(name: &str) -> bool {
-    let path = Path::new(name);
-    let is_scenario =
-        || Scenario::open(name).is_ok_and(|scenario| scenario.to_table().contains_key("workload"));
-    match name.to_lowercase().ends_with(".toml") {
-        true => false,
-        false if path.is_file() => !is_scenario(),
-        false => name == "-" || (path.exists() && !path.is_dir()),
-    }
 }
 
 impl Args {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::catalog::{DeploymentType, Residency};
 use crate::result::RuleOfThumb;
-use crate::scenario::{Breakpoint, BucketBy, Config, KeepAlive, KeyStrategy, Load};
+use crate::scenario::{Breakpoint, BucketBy, Config, Curve, KeepAlive, KeyStrategy, Load};
 use crate::units::{Auto, Limit, Time};
 
 /// The documented rate above which a prefix and key overflows.
@@ -123,9 +123,7 @@ impl Space<'_> {
     }
 
     fn can_mark(&self) -> bool {
-        let (model, kind) = (&self.today.model, self.today.deployment.kind());
-        let barred = kind.is_provisioned() && model.ptu.as_ref().is_some_and(|ptu| !ptu.explicit_breakpoints);
-        model.breakpoints && !barred
+        self.today.model.takes_breakpoints(self.today.deployment.kind())
     }
 
     /// The choices along `line` for workload `index` of `choice`, which resolves to `config`.
@@ -252,13 +250,22 @@ fn busiest_rpm(load: &Load, key: KeyStrategy) -> f64 {
     load.prefix_rpm * load.prefix_share(0) * tenant
 }
 
-/// The prefix's rate at the top of this load's daily or weekly curve, over its mean rate.
+/// The prefix's rate at the top of this load's curve, or in its log's busiest hour, over its mean rate.
 fn peak_factor(load: &Load) -> f64 {
-    load.workload.curve.get().map_or(1.0, |curve| {
-        let top = curve.levels.iter().copied().fold(0.0, f64::max);
-        let rise = top * curve.levels.len() as f64 / curve.levels.iter().sum::<f64>() - 1.0;
-        1.0 + rise * load.rpm() / load.prefix_rpm.max(f64::MIN_POSITIVE)
-    })
+    let top = match (&load.trace, load.workload.curve.get()) {
+        (Some(trace), _) => {
+            let before =
+                |hour: i64| trace.requests.partition_point(|request| request.arrival < Time::HOUR * hour);
+            let hours = (0..).take_while(|&hour| before(hour) < trace.requests.len());
+            hours.map(|hour| (before(hour + 1) - before(hour)) as f64 / 60.0).fold(0.0, f64::max)
+        }
+        (None, Some(Curve { levels, .. })) => {
+            load.rpm() * levels.iter().copied().fold(0.0, f64::max) * levels.len() as f64
+                / levels.iter().sum::<f64>()
+        }
+        (None, None) => 0.0,
+    };
+    1.0 + (top - load.rpm()).max(0.0) / load.prefix_rpm.max(f64::MIN_POSITIVE)
 }
 
 /// The fewest buckets that stay within the overflow rate at the peak, and the rule of thumb's count.
@@ -290,11 +297,11 @@ fn logged_keys(load: &Load) -> Option<(f64, f64)> {
     uses.keys().any(|key| *key != 0).then(|| (each, load.rpm() * top_share))
 }
 
-/// Pings just inside the shortest idle lifetime, for a few lengths of patience, where a prompt can
+/// Pings as far apart as nearly all entries survive, for a few lengths of patience, where a prompt can
 /// be idle that long at all.
 pub(super) fn pings(load: &Load) -> Vec<Limit<KeepAlive>> {
     let survives = |minutes: &i64| {
-        load.rules.idle.get().is_none_or(|idle| idle.share_from(*minutes as f64 * 60.0 + 30.0) > 0.95)
+        load.rules.idle.get().is_none_or(|idle| idle.share_from(*minutes as f64 * 60.0 + 1.0) > 0.95)
     };
     let every = Time::MINUTE * (1..=60).take_while(survives).last().unwrap_or(60);
     let goes_idle = has_sequels(load) || load.trace.is_some() || load.rarest_gap() * 10.0 > every.minutes();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::logs::{Log, ReadOptions};
-use crate::replay::settings::{Setting, unknown_model};
+use crate::replay::settings::{Setting, logged_breakpoints, unknown_model};
 use crate::scenario::{Table, Value};
 use crate::trace::Trace;
 use crate::{Error, Result, Scenario};
@@ -98,13 +98,22 @@ impl Flags {
         // The logged retention may well be one that the residency rule forbids.
         let as_logged = Self { cache_residency: None, ..self.clone() };
         let setting = Setting::new(requests, None, log.models.len() == 1, |s| as_logged.apply(s))?;
-        let Setting { mut scenario, model_note, retention_note, .. } =
-            setting.ok_or_else(|| Error::new(unknown_model(requests)).at(&log.name))?;
+        let setting = setting.ok_or_else(|| Error::new(unknown_model(requests)).at(&log.name))?;
+        let Setting { mut scenario, config, model_note, retention_note } = setting;
+        let mut remarks: Vec<String> = model_note.into_iter().chain(retention_note).collect();
+        let trace = |copies| {
+            Trace::from_log(requests, self.prefix_tokens, copies).map_err(|error| error.at(&log.name))
+        };
         self.apply(&mut scenario)?;
+        if config.model.takes_breakpoints(config.deployment.kind())
+            && let Some(marks) = logged_breakpoints(requests, &trace(1)?)
+        {
+            remarks.push("New conversations hit the cache, so today's prefix is taken as marked.".into());
+            scenario.set("workload.breakpoints", marks)?;
+        }
 
         let path = Path::new(log.name.trim_end_matches(".gz"));
         scenario.set("name", path.file_stem().unwrap_or_default().to_string_lossy().as_ref())?;
-        let mut remarks: Vec<String> = model_note.into_iter().chain(retention_note).collect();
         if Path::new(&log.name).is_file() {
             // Named as a file, the log can be overlaid to try growth, and the plan can be repeated.
             let columns =
@@ -113,8 +122,7 @@ impl Flags {
             scenario.set("workload.block_tokens", reading.block_tokens)?;
             scenario.set("workload.trace", log.name.as_str())?;
         } else {
-            let trace = Trace::from_log(requests, self.prefix_tokens, self.copies.unwrap_or(1));
-            scenario.provide_trace("<stream>", Arc::new(trace.map_err(|error| error.at(&log.name))?));
+            scenario.provide_trace("<stream>", Arc::new(trace(self.copies.unwrap_or(1))?));
             scenario.set("workload.trace", "<stream>")?;
             remarks.extend(log.notes.iter().cloned());
         }

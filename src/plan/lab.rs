@@ -187,8 +187,9 @@ impl<'a> Lab<'a> {
 
     /// The trials that confirm a choice, unless its interval then straddles a target.
     pub(super) fn confirming_trials(&self) -> u32 {
-        self.stated_trials
-            .unwrap_or(self.batch_trials * ((10.0 / self.batch_glances) as u32).clamp(3, BATCHES))
+        // A wide interval on the throttled share would be paid for in PTUs.
+        let glances = if self.space.today.deployment.kind().is_provisioned() { 24.0 } else { 10.0 };
+        self.stated_trials.unwrap_or(self.batch_trials * self.affordable(glances).clamp(3, BATCHES))
     }
 
     /// A choice on the scenario's own seed, as `run` would simulate it.

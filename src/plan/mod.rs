@@ -66,6 +66,9 @@ pub fn run(scenario: &Scenario, targets: &Targets, progress: &Progress) -> Resul
     let (chosen, stressed) =
         rayon::join(|| Chosen::new(lab, &choice, &confirmed), || Chosen::new(glancing, &choice, &confirmed));
     let (chosen, stressed) = (chosen?, stressed?);
+    // What is ruled out is sized by the search alone, so it is set against the size that the search found.
+    let like_for_like =
+        Chosen { look: if sized.is_some() { looks[0] } else { &chosen.look }.clone(), ..chosen };
     let assumptions = assumptions(lab, &choice, &today)?;
     let (sensitivity, growth) = rayon::join(
         || stressed.vary(&assumptions, &today_cell, &looks),
@@ -88,7 +91,7 @@ pub fn run(scenario: &Scenario, targets: &Targets, progress: &Progress) -> Resul
         today: today_cell,
         today_overflows: space.headroom(&before) < 1.0 - 1e-9,
         frontier: looks.iter().map(|run| chosen.outlook(&run.cell)).collect(),
-        ruled_out: ruled_out(&chosen, lab.ranked(barred).first().copied())?,
+        ruled_out: ruled_out(&like_for_like, lab.ranked(barred).first().copied())?,
         cells: raced.into_iter().map(|run| run.cell).collect(),
         sensitivity: sensitivity?,
         growth: growth?,

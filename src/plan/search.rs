@@ -1,6 +1,8 @@
 //! The search: look along each line of choices, size the capacity, race those that are close, and
 //! confirm the winner.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 
 use super::choice::{Choice, Line};
@@ -122,22 +124,34 @@ impl Lab<'_> {
                 continue;
             }
             // A later rival is seldom better by much, so its first probe is close by.
-            let (mut too_few, mut part) = (0.0, if place == 0 { 0.5 } else { 0.03 });
-            loop {
-                let gap = f64::from(enough) - too_few;
-                let probes =
-                    [part, 0.5, 0.999].map(|part| self.buyable(choice, f64::from(enough) - gap * part));
-                let probe = probes.into_iter().find(|&probe| probe < enough);
-                let Some(probe) = probe.filter(|_| gap > SAME * f64::from(enough)) else { break };
-                if suffices(choice, probe)? {
-                    enough = probe
-                } else {
-                    too_few = probe.into()
-                }
-                part = 0.5;
-            }
+            let part = if place == 0 { 0.5 } else { 0.02 };
+            enough = self.fewest(choice, (0, enough), part, |ptu| suffices(choice, ptu))?;
         }
         Ok(runs)
+    }
+
+    /// Narrows down the PTUs between too few and enough. The first probe takes `part` off the gap.
+    fn fewest(
+        &self,
+        choice: &Choice,
+        (mut too_few, mut enough): (u32, u32),
+        mut part: f64,
+        mut suffices: impl FnMut(u32) -> Result<bool>,
+    ) -> Result<u32> {
+        loop {
+            let (top, gap) = (f64::from(enough), f64::from(enough.saturating_sub(too_few)));
+            // Sizes come in steps, so a small part of the gap may hold none.
+            let parts = std::iter::successors(Some(part), |part| (*part < 1.0).then_some(part * 1.5));
+            let mut probes =
+                parts.map(|part| self.buyable(choice, (top - gap * part).max(f64::from(too_few + 1))));
+            let Some(probe) = probes.find(|&probe| probe < enough).filter(|_| gap > SAME * top) else {
+                return Ok(enough);
+            };
+            match suffices(probe)? {
+                true => (enough, part) = (probe, (part * 2.0).min(0.5)),
+                false => (too_few, part) = (probe, 0.5),
+            }
+        }
     }
 
     /// Gives more trials, on the full horizon, to the choices that could still be the best. Returns
@@ -213,37 +227,51 @@ impl Lab<'_> {
     /// The first of `ranked` whose whole intervals meet the targets on fresh seeds; failing that, the
     /// one that came nearest.
     pub(super) fn winner(&self, ranked: &[Run]) -> Result<(Choice, Cell)> {
-        let (mut run, mut choice) = (&ranked[0], ranked[0].choice.clone());
-        let mut nearest: Option<(f64, Choice, Cell)> = None;
+        let mut run = &ranked[0];
+        if let Limit::Is(ptu) = run.choice.ptu {
+            return self.winning_size(&run.choice, ptu);
+        }
+        let mut nearest: Option<(f64, &Choice, Cell)> = None;
         for attempt in 0..MOST_CONFIRMATIONS {
-            let mut cell = self.confirm(&choice, self.confirming_trials())?;
+            let mut cell = self.confirm(&run.choice, self.confirming_trials())?;
             let mut shortfall = self.targets.shortfall(&cell);
             if shortfall.estimate <= 0.0 && shortfall.at_worst > 0.0 && self.stated_trials.is_none() {
-                cell = self.confirm(&choice, 3 * cell.trials)?;
+                cell = self.confirm(&run.choice, 3 * cell.trials)?;
                 shortfall = self.targets.shortfall(&cell);
             }
             if shortfall.at_worst <= 0.0 {
-                return Ok((choice, cell));
+                return Ok((run.choice.clone(), cell));
             }
             if nearest.as_ref().is_none_or(|nearest| shortfall.at_worst < nearest.0 - SAME) {
-                nearest = Some((shortfall.at_worst, choice.clone(), cell));
-            }
-            if run.shortfall.at_best > CLOSE {
-                break;
+                nearest = Some((shortfall.at_worst, &run.choice, cell));
             }
             // Each miss asks the next choice for more room to spare.
-            let room = SAME * 3f64.powi(attempt);
-            let roomier = |next: &&Run| next.shortfall.estimate <= run.shortfall.estimate.min(0.0) - room;
-            match (choice.ptu, ranked.iter().find(roomier)) {
-                (Limit::Is(ptu), _) => {
-                    choice.ptu = Limit::Is(self.buyable(&choice, f64::from(ptu) * (1.0 + room)))
-                }
-                (Limit::None, Some(next)) => (run, choice) = (next, next.choice.clone()),
-                (Limit::None, None) => break,
-            }
+            let most = run.shortfall.estimate.min(0.0) - SAME * 3f64.powi(attempt);
+            let Some(roomier) = ranked.iter().find(|next| next.shortfall.estimate <= most) else { break };
+            run = roomier;
         }
         let (_, choice, cell) = nearest.expect("one choice at least was confirmed");
-        Ok((choice, cell))
+        Ok((choice.clone(), cell))
+    }
+
+    /// The search sizes capacity by estimates. Whole intervals may take a little more, or less.
+    fn winning_size(&self, choice: &Choice, ptu: u32) -> Result<(Choice, Cell)> {
+        let mut cells = BTreeMap::new();
+        let mut suffices = |ptu: u32| -> Result<bool> {
+            let cell = self.confirm(&choice.with_ptu(Limit::Is(ptu)), self.confirming_trials())?;
+            Ok(self.targets.shortfall(cells.entry(ptu).or_insert(cell)).at_worst <= 0.0)
+        };
+        let (mut too_few, mut enough, mut winner) = (0, ptu, ptu);
+        for attempt in 0..MOST_CONFIRMATIONS {
+            if suffices(enough)? {
+                let part = if too_few > 0 { 0.5 } else { SAME };
+                winner = self.fewest(choice, (too_few, enough), part, &mut suffices)?;
+                break;
+            }
+            (too_few, enough) =
+                (enough, self.buyable(choice, f64::from(enough) * (1.0 + 0.02 * 2f64.powi(attempt))));
+        }
+        Ok((choice.with_ptu(Limit::Is(winner)), cells[&winner].clone()))
     }
 }
 

@@ -16,7 +16,7 @@ TWO_WORKLOADS = """
 model = "gpt-4o"
 workload = [
   { name = "고객 \\"); ${x}", rpm = 30, prefix_tokens = 8000, prefixes = 2 },
-  { name = "agent", rpm = 60, prefix_tokens = 0, document_tokens = 50000, turns = 20, think_time = "1s" },
+  { name = "agent", rpm = 60, prefix_tokens = 300, document_tokens = 50000, turns = 20, think_time = "1s" },
 ]
 """
 IDS = [f"c-{n}" for n in range(90)] + ["", "고객 😀", "x" * 500]

@@ -1,16 +1,13 @@
 //! The cost-against-tail frontier, and the choice under other assumptions.
 
 use super::findings::{band, saving_usd};
-use super::words::{assumption, choice, gauge_name, gauge_unit, supposition, usd};
+use super::words::{assumption, choice, gauge_name, gauge_unit, supposition};
 use crate::plan::{Gauge, Outlook, Plan, Variation};
 use crate::report::chart::{
     Axis, Bar, Bars, Chart, Colour, Key, Lines, Mark, Panel, Plot, Point, Row, Series, Spacing, Stroke, exact,
 };
 use crate::report::format::{self, Unit, count};
 use crate::result::Figure;
-
-/// How many of the other choices are named.
-const LABELLED: usize = 4;
 
 fn target_marks(plan: &Plan, gauge: Gauge) -> Vec<Mark> {
     let limits = plan.targets.limits().into_iter().filter(|limit| limit.0 == gauge);
@@ -32,26 +29,32 @@ pub(super) fn frontier(plan: &Plan) -> Chart {
     let mut tried: Vec<&Outlook> = plan.frontier.iter().filter(|outlook| !outlook.saturated).collect();
     tried.sort_by(|a, b| a.usd_per_month.total_cmp(&b.usd_per_month).then(a.tail_s.total_cmp(&b.tail_s)));
     let mut fastest = f64::INFINITY;
-    let (edge, rest): (Vec<&Outlook>, Vec<&Outlook>) = tried.iter().partition(|outlook| {
-        let is_faster = outlook.tail_s < fastest;
-        fastest = fastest.min(outlook.tail_s);
-        is_faster
-    });
-    // Names go to choices that are spread along the costs, so that they do not pile up.
-    let step = tried.last().zip(tried.first()).map_or(0.0, |(a, b)| a.usd_per_month - b.usd_per_month)
-        / LABELLED as f64;
-    let mut named = vec![chosen.usd_per_month.value, plan.today.usd_per_month.value];
-    let mut point = |outlook: &Outlook| {
-        let has_room = named.iter().all(|taken| (taken - outlook.usd_per_month).abs() > step * 0.6)
-            && plan.today.workloads.is_empty();
-        named.extend(has_room.then_some(outlook.usd_per_month));
-        let label = if has_room { choice(&outlook.settings).replace('`', "") } else { String::new() };
-        Point { x: exact(outlook.usd_per_month), y: exact(outlook.tail_s), label }
+    let mut group_of = |outlook: &Outlook| match outlook.missed.iter().any(|gauge| *gauge != tail) {
+        true => 2,
+        false if outlook.tail_s < fastest => {
+            fastest = outlook.tail_s;
+            0
+        }
+        false => 1,
     };
-    let [edge, rest] = [edge, rest].map(|outlooks| outlooks.into_iter().map(&mut point).collect::<Vec<_>>());
+    // Names go to choices that stand apart, so that they do not pile up.
+    let bill = chosen.usd_per_month.value;
+    let span = tried.iter().map(|outlook| (outlook.usd_per_month - bill).abs()).fold(0.1 * bill, f64::max);
+    let mut named =
+        [chosen, &plan.today].map(|cell| (cell.usd_per_month.value, tail.of(cell).value)).to_vec();
+    let mut groups = [vec![], vec![], vec![]];
+    for outlook @ &Outlook { usd_per_month: x, tail_s: y, .. } in tried {
+        let is_apart =
+            |(usd, tail_s): &(f64, f64)| (usd - x).abs() > 0.2 * span || (tail_s / y).ln().abs() > 0.3;
+        let has_room = named.iter().all(is_apart) && chosen.workloads.is_empty();
+        named.extend(has_room.then_some((x, y)));
+        let label = if has_room { choice(&outlook.settings).replace('`', "") } else { String::new() };
+        groups[group_of(outlook)].push(Point { x: exact(x), y: exact(y), label });
+    }
+    let [edge, rest, missing] = groups;
 
     let banded = |value: f64, of: fn(&Variation) -> f64| {
-        let (low, high) = band(plan, value, of);
+        let (low, high) = band(&plan.sensitivity, value, of);
         Figure { value, low: Some(low), high: Some(high) }
     };
     let role = if plan.recommendation.is_some() { "recommended" } else { "nearest" };
@@ -73,6 +76,7 @@ pub(super) fn frontier(plan: &Plan) -> Chart {
         ..Series::default()
     };
     let mut series = vec![
+        series("misses another target", Colour::PINK, Stroke::None, missing),
         series("other choices", Colour::GREY, Stroke::None, rest),
         series("frontier: nothing is both cheaper and faster", Colour::BLUE, Stroke::Solid, edge),
         series("today", Colour::RED, Stroke::None, Vec::from_iter((!plan.today.saturated).then_some(today))),
@@ -101,15 +105,16 @@ pub(super) fn frontier(plan: &Plan) -> Chart {
 pub(super) fn sensitivity(plan: &Plan) -> Chart {
     let (chosen, tail) = (plan.chosen(), plan.targets.tail());
     let third = if plan.targets.throttled.is_some() { Gauge::Throttled } else { Gauge::HitRatio };
-    let is_kept = chosen.settings == plan.today.settings;
+    // With nothing to change there is no saving, so the bill itself is followed.
+    let (is_kept, bill) = (chosen.settings == plan.today.settings, plan.today.usd_per_month.value);
+    let of_bill = |usd: f64| (usd / bill.max(f64::MIN_POSITIVE) * 1e3).round() / 1e3 + 0.0;
     let figures = |variation: &Variation| {
         let Outlook { usd_per_month, tail_s, hit_ratio, throttled_share, .. } = variation.outlook;
-        let usd = if is_kept { usd_per_month } else { variation.saving_usd_per_month };
-        [usd, tail_s, if third == Gauge::Throttled { throttled_share } else { hit_ratio }]
+        let usd = if is_kept { usd_per_month - bill } else { variation.saving_usd_per_month };
+        [of_bill(usd), tail_s, if third == Gauge::Throttled { throttled_share } else { hit_ratio }]
     };
-    let money = if is_kept { chosen.usd_per_month.value } else { saving_usd(plan) };
-    let (assumed, units) =
-        ([money, tail.of(chosen).value, third.of(chosen).value], [Unit::Usd, Unit::Seconds, Unit::Share]);
+    let assumed = [of_bill(saving_usd(plan)), tail.of(chosen).value, third.of(chosen).value];
+    let units = [Unit::Share, Unit::Seconds, Unit::Share];
 
     let row = |label: String, variations: &[Variation]| {
         let key = match variations {
@@ -122,22 +127,21 @@ pub(super) fn sensitivity(plan: &Plan) -> Chart {
             _ => Key::new("holds", Colour::SKY),
         };
         let bar = |column: usize| {
-            let served = variations.iter().filter(|variation| !variation.outlook.saturated);
-            let values = served.map(|variation| figures(variation)[column]);
-            let (low, high) = values.fold((assumed[column], assumed[column]), |(low, high), value| {
-                (low.min(value), high.max(value))
-            });
+            let (low, high) = band(variations, assumed[column], |variation| figures(variation)[column]);
             let text = match units[column] {
                 Unit::Seconds if variations.iter().any(|variation| variation.outlook.saturated) => {
                     "overloaded".to_owned()
                 }
-                Unit::Usd if usd(plan, low) == usd(plan, high) => usd(plan, low),
-                Unit::Usd => format!("{} to {}", usd(plan, low), usd(plan, high)),
+                unit if low < 0.0 => unit.range(low, high).replace('–', " to "),
                 unit => unit.range(low, high),
             };
-            // A band with no width would not show.
-            let dots = [low, high].map(|end| (Key::new("", key.colour), exact(end))).into();
-            Bar { spans: vec![(key.clone(), low, high)], dots, text, interval: None }
+            // A band too thin to see is a dot.
+            let (least, most) =
+                band(&plan.sensitivity, assumed[column], |variation| figures(variation)[column]);
+            match high - low > (0.05 * (most - least)).max(0.002) {
+                true => Bar { spans: vec![(key.clone(), low, high)], text, ..Bar::default() },
+                false => Bar { dots: vec![(key.clone(), exact(assumed[column]))], text, ..Bar::default() },
+            }
         };
         Row { label, bars: (0..3).map(bar).collect(), ..Row::default() }
     };
@@ -152,11 +156,9 @@ pub(super) fn sensitivity(plan: &Plan) -> Chart {
             false => row(supposition(&group[0]).replace('`', ""), group),
         }
     });
+    let money = if is_kept { "change in the bill" } else { "saving on today's bill" };
     let columns = vec![
-        (
-            Axis::new(if is_kept { "cost a month" } else { "saving a month" }, Unit::Usd, Spacing::Fitted),
-            Vec::from_iter((!is_kept).then(|| Mark::new(0.0, "none"))),
-        ),
+        (Axis::new(money, Unit::Share, Spacing::FromZero), Vec::new()),
         (Axis::new(gauge_name(tail), Unit::Seconds, Spacing::Wide), target_marks(plan, tail)),
         (Axis::new(gauge_name(third), gauge_unit(third), Spacing::Fitted), target_marks(plan, third)),
     ];

@@ -92,8 +92,8 @@ fn ceiling(plan: &Plan) -> Option<String> {
 }
 
 /// The lowest and the highest of a figure, over the confirmed value and each fleet that copes.
-pub(super) fn band(plan: &Plan, confirmed: f64, of: impl Fn(&Variation) -> f64) -> (f64, f64) {
-    let values = plan.sensitivity.iter().filter(|variation| !variation.outlook.saturated).map(of);
+pub(super) fn band(variations: &[Variation], confirmed: f64, of: impl Fn(&Variation) -> f64) -> (f64, f64) {
+    let values = variations.iter().filter(|variation| !variation.outlook.saturated).map(of);
     values.fold((confirmed, confirmed), |(low, high), value| (low.min(value), high.max(value)))
 }
 
@@ -103,8 +103,9 @@ pub(super) fn saving_usd(plan: &Plan) -> f64 {
 
 fn saving(plan: &Plan) -> Option<String> {
     let (chosen, tail, saving) = (plan.chosen(), plan.targets.tail(), saving_usd(plan));
-    let (least, most) = band(plan, saving, |variation| variation.saving_usd_per_month);
-    let (fastest, slowest) = band(plan, tail.of(chosen).value, |variation| variation.outlook.tail_s);
+    let (least, most) = band(&plan.sensitivity, saving, |variation| variation.saving_usd_per_month);
+    let (fastest, slowest) =
+        band(&plan.sensitivity, tail.of(chosen).value, |variation| variation.outlook.tail_s);
     let latency = format!("{} is {}", gauge_name(tail), Unit::Seconds.range(fastest, slowest));
     let overloads = plan.sensitivity.iter().any(|variation| variation.outlook.saturated);
     let over =
@@ -183,8 +184,8 @@ fn failure(plan: &Plan, outlook: &Outlook) -> String {
 }
 
 fn some_of(mut items: Vec<String>) -> String {
-    let more = items.len().saturating_sub(NAMED);
-    items.truncate(NAMED);
+    let more = if items.len() > NAMED + 1 { items.len() - NAMED } else { 0 };
+    items.truncate(items.len() - more);
     items.extend((more > 0).then(|| format!("{more} more")));
     list(&items)
 }

@@ -5,10 +5,10 @@ mod findings;
 mod words;
 
 use self::words::{choice, gauge_name, gauge_unit, target};
-use super::format::{Unit, list};
+use super::format::{Unit, count, list};
 use super::{Column, Entry, Report, Snippet, Table, csv};
 use crate::plan::{Gauge, Plan};
-use crate::result::Cell;
+use crate::result::{Cell, Figure};
 
 impl Report {
     /// What a plan shows, with `results.json`, `results.csv` and the code to paste as files.
@@ -68,19 +68,25 @@ fn gauges(plan: &Plan) -> Vec<Gauge> {
     gauges
 }
 
+/// With its interval, unless that reads the same.
+fn entry(figure: Figure, unit: Unit) -> Entry {
+    let entry = Entry::figure(figure, unit);
+    if entry.detail == entry.text { entry.text.into() } else { entry }
+}
+
 fn comparison(plan: &Plan) -> Table {
     let gauges = gauges(plan);
     let row = |name: &str, cell: &Cell| {
         let figures = gauges.iter().map(|&gauge| match cell.saturated && gauge.is_latency() {
             true => "overloaded".into(),
-            false => Entry::figure(gauge.of(cell), gauge_unit(gauge)),
+            false => entry(gauge.of(cell), gauge_unit(gauge)),
         });
         let mut setting = choice(&cell.settings).replace('`', "");
         if let Some(ptu) = cell.setup.ptu.filter(|_| cell.settings["deployment.ptu"] == "none") {
-            setting += &format!(", {ptu} PTUs for the peak");
+            setting += &format!(", {} for the peak", count(ptu, "PTU"));
         }
         let words = [name.into(), setting.into()];
-        words.into_iter().chain(figures).chain([Entry::figure(cell.usd_per_month, Unit::Usd)]).collect()
+        words.into_iter().chain(figures).chain([entry(cell.usd_per_month, Unit::Usd)]).collect()
     };
     let figures = gauges.iter().map(|&gauge| gauge_name(gauge)).chain(["a month"]).map(Column::figures);
     let chosen = if plan.recommendation.is_some() { "recommended" } else { "nearest" };

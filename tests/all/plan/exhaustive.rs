@@ -41,9 +41,9 @@ fn buckets(least: u32, most: u32) -> String {
     format!("workload.buckets={:?}", counts.take_while(|&count| count <= most).collect::<Vec<_>>())
 }
 
-const PINGS: &str = "workload.keep_alive=['none', {every='4m',for='4m'}, {every='4m',for='12m'}, \
-    {every='4m',for='20m'}, {every='4m',for='32m'}, {every='4m',for='1h'}, {every='4m',for='3h'}, \
-    {every='5m',for='30m'}, {every='3m',for='30m'}]";
+const PINGS: &str = "workload.keep_alive=['none', {every='5m',for='5m'}, {every='5m',for='15m'}, \
+    {every='5m',for='30m'}, {every='5m',for='1h'}, {every='5m',for='3h'}, \
+    {every='4m',for='32m'}, {every='6m',for='30m'}]";
 
 #[test]
 fn chat() {

@@ -161,7 +161,7 @@ fn residency_rules_out_24h_and_says_what_that_costs() {
 
     let (ruled, text) = plan(&format!("{flags} --retention 24h --cache-residency region"), 0);
     assert!(tried(&ruled, "retention").iter().all(|name| *name == "in_memory"));
-    assert_eq!(ruled["recommendation"]["settings"]["workload.keep_alive"]["every"], "4m");
+    assert_eq!(ruled["recommendation"]["settings"]["workload.keep_alive"]["every"], "5m");
     assert_mentions(
         &text,
         &["rules out `24h`", "today's setting breaks", "That costs $", "`regional_standard` would allow it"],

@@ -11,10 +11,7 @@ fn the_review_has_the_decision_first_then_the_evidence() {
     let parts =
         ["class=\"verdict\"", "Cost against the tail", "If the assumptions are wrong", ">Assumptions<"];
     assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());
-    assert_mentions(
-        &page,
-        &["<td>today</td><td>2 buckets, in_memory</td>", "<td>recommended</td>", "documented", "assumed"],
-    );
+    assert_mentions(&page, &[">today<", ">2 buckets, in_memory<", ">recommended<", "documented", "assumed"]);
     assert_mentions(
         &sandbox.read("output/plan/report.md"),
         &["**Use ", "| today |", "```python", "```typescript"],
@@ -35,10 +32,7 @@ fn a_plan_that_fails_still_has_a_review_but_nothing_to_paste() {
     let sandbox = Sandbox::new();
     plan_in(&sandbox, &format!("{CHAT} {QUICK} --set fleet.machines=1 --set fleet.slots=1 --out review"))
         .exits(1);
-    assert_mentions(
-        &sandbox.read("review/report.html"),
-        &["Nothing meets", "<td>nearest</td>", "overloaded"],
-    );
+    assert_mentions(&sandbox.read("review/report.html"), &["Nothing meets", ">nearest<", "overloaded"]);
     assert!(!sandbox.path("review/prompt_cache.py").exists());
 }
 
