@@ -6,6 +6,7 @@ mod charts;
 mod effects;
 mod findings;
 mod lessons;
+mod measured;
 mod metric;
 mod sweep;
 mod tables;
@@ -23,7 +24,7 @@ impl Report {
         sentences.extend(findings::of(&sweep));
         let mut charts = charts::of(&sweep);
         charts.extend(breakdowns::of(&sweep));
-        Self {
+        let mut report = Self {
             title: result.name().to_owned(),
             subtitle: sweep.setup(),
             question: result.question().map(str::to_owned),
@@ -38,7 +39,9 @@ impl Report {
                 ("results.csv".into(), csv::of_cells(&result.cells)),
             ],
             ..Self::default()
-        }
+        };
+        measured::add(&mut report, result, &sweep);
+        report
     }
 }
 
