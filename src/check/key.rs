@@ -62,15 +62,20 @@ pub(super) fn entropy(key: &str) -> Option<Cause> {
     (has_random || UUID.is_match(key) || ID.is_match(key)).then_some(Cause::Id)
 }
 
-/// Whether a word mixes digits, letters and capitals more than names such as `text2sqlV3` do.
+/// Whether a word is hexadecimal, or has many parts of which few can be spoken, unlike `FaqBotV2`.
 pub(super) fn is_random(word: &str) -> bool {
-    let bytes = word.as_bytes();
-    let runs = |class: fn(&u8) -> bool| bytes.chunk_by(move |a, b| class(a) == class(b));
-    let (digit_runs, case_runs) = (runs(u8::is_ascii_digit).count(), runs(u8::is_ascii_uppercase).count());
-    let is_hex = bytes.iter().all(u8::is_ascii_hexdigit) && digit_runs >= if bytes.len() < 8 { 3 } else { 2 };
-    let is_name = runs(u8::is_ascii_lowercase).any(|run| run.len() >= 4 && run[0].is_ascii_lowercase())
-        || word.to_ascii_lowercase().starts_with("gpt");
-    let is_mixed = digit_runs >= if is_name { 7 } else { 4 }
-        || (!is_name && 2 * (case_runs + digit_runs) > bytes.len() + 4);
-    bytes.len() >= 6 && (is_hex || is_mixed)
+    static PART: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-i)[A-Z]?[a-z]+|[A-Z]+|\d+"));
+    static SPOKEN: LazyLock<Regex> =
+        LazyLock::new(|| pattern("^(gpt|[^aeiouy]{0,3}([aeiouy]+[^aeiouy]{0,3})+)$"));
+    if word.len() < 6 {
+        return false;
+    }
+    let parts: Vec<&str> = PART.find_iter(word).map(|part| part.as_str()).collect();
+    let spoken: usize =
+        parts.iter().filter(|part| part.len() >= 3 && SPOKEN.is_match(part)).map(|part| part.len()).sum();
+    let is_hex = word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    match word.len() {
+        ..8 => parts.len() >= if is_hex { 3 } else { 4 } && spoken == 0,
+        _ => (is_hex && parts.len() >= 2) || (parts.len() >= 3 && 3 * spoken < word.len()),
+    }
 }

@@ -99,7 +99,7 @@ fn prefix_diverges(load: &Load, _: &Config) -> Fault {
     };
     let message =
         format!("text at token {at} changes every {when}, which loses {lost} cached tokens each time");
-    let severity = Severity::error_if(always && lost >= load.rules.min_tokens as usize);
+    let severity = Severity::error_if(always);
     let finding = Finding::new(Code::PrefixDiverges, severity, message, "move it after the shared text");
     Some(("volatile", Finding { token_offset: Some(at), tokens_lost: Some(lost), ..finding }))
 }

@@ -48,13 +48,13 @@ pub(super) fn check(traffic: &Traffic, per_call: &FxHashSet<&str>, findings: &mu
             (is_explained[index], is_explained[pair.other]) = (true, true);
             faults.extend(traffic.unmarked(pair).map(|fails| (Code::BreakpointMissing, None, fails, pair)));
         }
-        if let Some((pair, repeated)) = traffic.should_match(pair, &holders) {
+        if let Some(pair) = traffic.should_match(pair, &holders) {
             family[index] = family[pair.other];
             (is_explained[index], is_explained[pair.other]) = (true, true);
             let cause = cause::of(&traffic.pieces, traffic.prompts(pair));
             // Keys separate reuse, so what tells one key's prompts from another's costs nothing.
             if !(opens_key && matches!(cause, Cause::Id | Cause::Text | Cause::ChangedTools)) {
-                faults.push((Code::PrefixDiverges, Some(cause), traffic.weigh(pair, cause, &repeated), pair));
+                faults.push((Code::PrefixDiverges, Some(cause), traffic.weigh(pair, cause), pair));
             }
         }
         traffic.ids(index).iter().for_each(|&id| holders[id as usize] = Some(index));
@@ -154,9 +154,8 @@ impl Traffic<'_> {
             || (self.pieces.reach(shared, self.least() / 2) && self.shared_tokens(pair) >= self.least())
     }
 
-    /// An earlier request that starts as much alike as any and has much the same text after that too,
-    /// and the pieces of that text.
-    fn should_match(&self, pair: Pair, holders: &[Option<usize>]) -> Option<(Pair, Vec<Id>)> {
+    /// An earlier request that starts as much alike as any and has much the same text after that too.
+    fn should_match(&self, pair: Pair, holders: &[Option<usize>]) -> Option<Pair> {
         let (shared, rest) = self.ids(pair.request).split_at(pair.same);
         let telling = || rest.iter().filter(|&&id| self.pieces.text(id).len() >= SHORTEST);
         let seen: Vec<usize> = telling().filter_map(|&id| holders[id as usize]).collect();
@@ -168,18 +167,18 @@ impl Traffic<'_> {
             Some((Pair { other, ..pair }, telling().copied().filter(take).collect::<Vec<_>>()))
         };
         let rivals = [pair.other, *seen.get(seen.len() / 2)?].into_iter().filter_map(repeated);
-        rivals.max_by_key(|(_, ids)| self.pieces.bytes(ids)).filter(|(_, ids)| {
-            self.pieces.reach(ids, LEAST_LOSS) && self.pieces.reach(&[shared, ids].concat(), self.least())
-        })
+        let (pair, ids) = rivals.max_by_key(|(_, ids)| self.pieces.bytes(ids))?;
+        (self.pieces.reach(&ids, LEAST_LOSS) && self.pieces.reach(&[shared, &ids].concat(), self.least()))
+            .then_some(pair)
     }
 
-    fn weigh(&self, pair: Pair, cause: Cause, repeated: &[Id]) -> Fails {
-        let loses_all = !self.is_cacheable(pair);
+    fn weigh(&self, pair: Pair, cause: Cause) -> Fails {
+        let is_in_question = pair.same >= self.requests[pair.request].prompt.lead();
+        // Retrieved documents, trimmed histories and users' own words repeat text like this by design.
+        let may_be_meant = is_in_question || matches!(cause, Cause::Text | Cause::ChangedTools);
         match cause {
-            _ if !loses_all && !self.pieces.reach(repeated, self.least()) => Fails::Never,
+            _ if may_be_meant && self.is_cacheable(pair) => Fails::Never,
             Cause::ReorderedTools | Cause::ReorderedFields => Fails::Always,
-            // Retrieved documents and trimmed histories repeat text like this by design.
-            Cause::Text | Cause::ChangedTools if !loses_all => Fails::Never,
             _ => Fails::IfUsual,
         }
     }

@@ -18,6 +18,7 @@ fn one_key_is_judged_by_its_looks() {
         "gpt4o2024:CustomerSupportBot:oauth2client",
         "feature-request-v2:decade1:b0003",
         "고객지원:v1",
+        "MyAppV2:FaqBotV1:k8sprod:graphql",
         &"k".repeat(64),
         &"é".repeat(64),
     ];

@@ -94,7 +94,8 @@ fn a_divergence_has_its_place_cause_and_loss() {
     assert_eq!((&daily["cause"], &daily["count"]), (&json!("timestamp"), &json!(1)));
     assert_eq!(expect(spliced(5, &|n| " ".repeat(n), 2000), "error prefix_diverges")["cause"], "whitespace");
     assert_eq!(expect(spliced(5, &|n| words(n, 9), 2000), "error prefix_diverges")["cause"], "text");
-    expect(spliced(2000, &clock, 500), "warning prefix_diverges");
+    expect(spliced(2000, &clock, 500), "error prefix_diverges");
+    expect(spliced(2000, &|n| words(n, 9), 2000), "warning prefix_diverges");
 }
 
 #[test]
