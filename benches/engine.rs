@@ -8,7 +8,8 @@ fn main() -> prefixsim::Result<()> {
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();
     let mut group = criterion.benchmark_group("run");
     for name in ["sweep", "agents", "hot-key", "many-keys", "many-machines", "uuid-month"] {
-        let study = Scenario::open(&format!("{}/benches/{name}.toml", env!("CARGO_MANIFEST_DIR")))?.resolve()?;
+        let study =
+            Scenario::open(&format!("{}/benches/{name}.toml", env!("CARGO_MANIFEST_DIR")))?.resolve()?;
         group.throughput(Throughput::Elements(study.work() as u64));
         group.bench_function(name, |bencher| bencher.iter(|| sweep::run(&study, &Progress::default())));
     }

@@ -8,7 +8,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export PREFIXSIM CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target} PIP_CACHE_DIR=$scratch/cache
 
-python3 -m venv "$scratch/venv" || { apt-get update && apt-get install -y python3-venv && python3 -m venv "$scratch/venv"; }
+python3 -m venv "$scratch/venv"
 PATH=$scratch/venv/bin:$PATH
 
 # A repository of the working tree, so that what is not yet committed is tested too.
@@ -26,7 +26,7 @@ pip uninstall -qy prefixsim
 pip wheel -q --no-deps --wheel-dir dist "$url"
 pip install -q "$(echo dist/prefixsim-*.whl)[dev]"
 pytest -q -p no:cacheprovider "$root/python/tests"
-mypy --config-file "$root/pyproject.toml" "$root/python/prefixsim" "$root/python/examples"
+mypy --config-file "$root/pyproject.toml" "$root/python/prefixsim" "$root/python/examples" "$root/benches"
 
 cd "$root"
 ruff check --no-cache .

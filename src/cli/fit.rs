@@ -1,7 +1,7 @@
 //! `prefixsim fit`.
 
+use super::log::LogArgs;
 use super::options::{Output, Simulation, say, say_notes, with_progress};
-use super::replay::LogArgs;
 use crate::fit::fit;
 use crate::report::{self, Report, fit::FLEET_FILE};
 use crate::{Result, Scenario};
@@ -10,12 +10,6 @@ use crate::{Result, Scenario};
 pub(super) struct Args {
     #[command(flatten)]
     log: LogArgs,
-    /// The retention that the log ran under [default: the logged one, or the model's default]
-    #[arg(long, value_name = "POLICY")]
-    retention: Option<String>,
-    /// Who served it: azure or openai [default: azure]
-    #[arg(long, value_name = "NAME")]
-    provider: Option<String>,
     #[command(flatten)]
     simulation: Simulation,
     #[command(flatten)]
@@ -25,15 +19,8 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<()> {
     args.simulation.start_threads()?;
     let log = args.log.read()?;
-    let adjust = |scenario: &mut Scenario| {
-        for (path, name) in [("retention", &args.retention), ("provider", &args.provider)] {
-            name.as_deref().map_or(Ok(()), |name| scenario.set_from(&format!("--{path}"), path, name))?;
-        }
-        let mut prefix = args.log.prefix_tokens.into_iter();
-        prefix
-            .try_for_each(|tokens| scenario.set_from("--prefix-tokens", "workload.prefix_tokens", tokens))?;
-        args.simulation.apply(scenario)
-    };
+    let adjust =
+        |scenario: &mut Scenario| args.log.apply(scenario).and_then(|()| args.simulation.apply(scenario));
     let result = with_progress(None, |progress| fit(&log, args.log.model.as_deref(), adjust, progress))?;
     say_notes(&result.notes);
     let name = format!("fit-{}", result.name);

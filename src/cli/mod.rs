@@ -4,6 +4,7 @@ mod check;
 mod fit;
 mod init;
 mod list;
+mod log;
 mod options;
 mod plan;
 mod replay;

@@ -10,6 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use crate::report::{self, Report};
+use crate::scenario::Value;
 use crate::sweep::Progress;
 use crate::{Error, Result, Scenario};
 
@@ -39,9 +40,19 @@ impl Simulation {
 
     pub(super) fn apply(&self, scenario: &mut Scenario) -> Result<()> {
         self.set.iter().try_for_each(|assignment| scenario.set_flag(assignment))?;
-        self.trials.map_or(Ok(()), |trials| scenario.set_from("--trials", "trials", trials))?;
-        self.seed.map_or(Ok(()), |seed| scenario.set_from("--seed", "seed", seed))
+        set_given(scenario, "--trials", "trials", self.trials)?;
+        set_given(scenario, "--seed", "seed", self.seed)
     }
+}
+
+/// Sets `path` from a flag, if that was given.
+pub(super) fn set_given(
+    scenario: &mut Scenario,
+    flag: &str,
+    path: &str,
+    value: Option<impl Into<Value>>,
+) -> Result<()> {
+    value.map_or(Ok(()), |value| scenario.set_from(flag, path, value))
 }
 
 /// Where a result goes.

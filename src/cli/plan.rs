@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::process::ExitCode;
 
+use super::log::read_options;
 use super::options::{Output, Simulation, say_notes, with_progress};
-use super::replay::LogArgs;
-use crate::logs::ReadOptions;
+use crate::logs::{Log, ReadOptions};
 use crate::plan::{self, Flags, Targets};
 use crate::report::Report;
 use crate::{Error, Result, Scenario};
@@ -56,10 +56,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 impl Args {
     fn log(&self, name: &str) -> Result<Scenario> {
         let block_tokens = self.block_tokens.unwrap_or(ReadOptions::default().block_tokens);
-        let (log, column) = (name.into(), self.column.clone());
-        let log = LogArgs { log, column, block_tokens, model: None, prefix_tokens: None }.read()?;
-        let columns = self.column.iter().filter_map(|flag| flag.split_once('='));
-        let columns = columns.map(|(field, header)| (field.to_owned(), header.to_owned())).collect();
-        self.flags.scenario_of_log(&log, &ReadOptions { columns, block_tokens })
+        let reading = read_options(&self.column, block_tokens)?;
+        self.flags.scenario_of_log(&Log::read(Path::new(name), &reading)?, &reading)
     }
 }

@@ -9,6 +9,7 @@ mod csv;
 mod draw;
 pub mod fit;
 pub mod format;
+mod key_rates;
 mod output;
 #[cfg(feature = "charts")]
 mod page;

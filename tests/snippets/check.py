@@ -115,7 +115,7 @@ def breakpoints():
     ]:
         plan(name, f"{flags} {traffic}")
         [body] = send(name, [["ask", [["rules", "tenant"], MESSAGES]]])
-        assert body["prompt_cache_options"] == dict(zip(["mode", "ttl"], options))
+        assert body["prompt_cache_options"] == dict(zip(["mode", "ttl"], options, strict=True))
         assert "prompt_cache_retention" not in body
         marks = [(part["text"], part["prompt_cache_breakpoint"]) for part in body["input"][0]["content"]]
         assert marks == [("rules", {"mode": "explicit"}), ("tenant", {"mode": "explicit"})]
@@ -124,7 +124,8 @@ def breakpoints():
 def tenants():
     settings = plan("tenants", f"--model gpt-4o --rpm 100 --prefix-tokens 300 {TENANTS} {QUICK}")
     assert (settings["workload.key"], settings["workload.buckets"]) == ("tenant", "auto")
-    calls = [["ask", ["rules", MESSAGES, *rest]] for each in IDS for rest in [("big", each, 4), ("small", each, 1)]]
+    sizes = [("big", 4), ("small", 1)]
+    calls = [["ask", ["rules", MESSAGES, name, each, size]] for each in IDS for name, size in sizes]
     sent = keys(send("tenants", calls))
     assert (len(set(sent[::2])), len(set(sent[1::2])), len(set(sent))) == (4, 1, 5)
 

@@ -118,9 +118,8 @@ fn saving(plan: &Plan) -> Option<String> {
         (least, most) => {
             let (verb, than) = if saving < 0.0 { ("costs", "more than") } else { ("saves", "against") };
             let amount = usd(plan, saving.abs());
-            format!(
-                "It {verb} {amount} a month {than} today. {over}, the saving is {least} to {most} and {latency}."
-            )
+            let range = if least == most { "the same".to_owned() } else { format!("{least} to {most}") };
+            format!("It {verb} {amount} a month {than} today. {over}, the saving is {range} and {latency}.")
         }
     };
     if plan.today_overflows && !plan.targets.allow_overflow && saving < SAME_COST * chosen.usd_per_month.value

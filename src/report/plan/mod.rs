@@ -52,7 +52,7 @@ impl Report {
 }
 
 fn subtitle(plan: &Plan) -> String {
-    let (setup, rpm) = (&plan.today.setup, Unit::Number.format(plan.chosen().figures.rpm.value));
+    let (setup, rpm) = (&plan.today.setup, Unit::Number.format(plan.today.figures.rpm.value));
     let targets: Vec<String> = plan.targets.limits().into_iter().map(target).collect();
     let aim =
         if targets.is_empty() { "the lowest cost, with no other target".to_owned() } else { list(&targets) };

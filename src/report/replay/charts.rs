@@ -1,12 +1,12 @@
 //! Charts of what a log shows.
 
 use crate::replay::{ModelReplay, Percentiles, Step};
-use crate::report::Chart;
 use crate::report::chart::{
-    Axis, Bar, Bars, Colour, Key, Lines, Mark, Panel, Plot, Point, Row, Series, Spacing, Stroke, exact,
+    Axis, Bar, Bars, Colour, Key, Lines, Panel, Plot, Point, Row, Series, Spacing, Stroke, exact,
 };
 use crate::report::format::{Unit, count};
-use crate::result::{Cell, KeyRate, TimePoint};
+use crate::report::{Chart, key_rates};
+use crate::result::{Cell, TimePoint};
 
 const MOST_KEYS: usize = 16;
 
@@ -99,17 +99,6 @@ fn over_time(model: &ModelReplay, as_logged: Option<&Cell>) -> Option<Chart> {
 
 fn key_rates(model: &ModelReplay) -> Option<Chart> {
     let limit = model.overflow_rpm?;
-    let row = |key: &KeyRate| {
-        let is_over = key.mean_rpm > f64::from(limit);
-        let mean = if is_over {
-            Key::new("mean, over the line", Colour::RED)
-        } else {
-            Key::new("mean", Colour::BLUE)
-        };
-        let mut bar = Bar::of(mean, exact(key.mean_rpm), Unit::Number);
-        bar.dots.push((Key::new("busiest 60 seconds", Colour::INK), exact(key.peak_rpm.into())));
-        Row { group: String::new(), label: key.label.clone(), bars: vec![bar] }
-    };
     let shown = match model.keys {
         0 => "The log has no keys, so all its requests count as one.".to_owned(),
         keys if keys as usize > MOST_KEYS => {
@@ -117,19 +106,8 @@ fn key_rates(model: &ModelReplay) -> Option<Chart> {
         }
         _ => String::new(),
     };
-    let axis = Axis::new("Requests a minute", Unit::Number, Spacing::FromZero);
-    Some(Chart {
-        name: "key-rates".into(),
-        title: "Each key's rate against the overflow line".into(),
-        subtitle: format!(
-            "Past {limit} requests in 60 seconds, one prefix and key spills onto further machines."
-        ),
-        footnote: format!("{} {shown}", footnote(model)).trim_end().to_owned(),
-        plot: Plot::Bars(Bars {
-            columns: vec![(axis, vec![Mark::new(limit.into(), format!("overflow at {limit}"))])],
-            rows: model.key_rates.iter().take(MOST_KEYS).map(row).collect(),
-        }),
-    })
+    let keys = model.key_rates.iter().take(MOST_KEYS).map(|key| (String::new(), key));
+    Some(key_rates::chart(keys, limit, format!("{} {shown}", footnote(model)).trim_end().to_owned()))
 }
 
 fn idle_gaps(model: &ModelReplay) -> Option<Chart> {

@@ -4,8 +4,9 @@ use super::charts::left_out;
 use super::metric::{CAUSES, Metric, PER_1K};
 use super::sweep::{Line, Spot, Sweep, SweepAxis, bare};
 use super::{highest, spread};
-use crate::report::chart::{Axis, Bar, Bars, Chart, Colour, Key, Mark, Plot, Row, Spacing, exact};
+use crate::report::chart::{Axis, Bar, Bars, Chart, Colour, Key, Plot, Row, Spacing, exact};
 use crate::report::format::{Unit, count};
+use crate::report::key_rates;
 use crate::result::Causes;
 
 const MOST_ROWS: usize = 30;
@@ -167,30 +168,8 @@ fn key_rates<'a>(sweep: &'a Sweep<'a>) -> Option<Chart> {
             .chain([busiest])
             .filter(|part| !part.is_empty())
             .collect();
-        keys[..shown].iter().map(move |key| {
-            let is_over = key.mean_rpm > f64::from(limit);
-            let mean = if is_over {
-                Key::new("mean, over the line", Colour::RED)
-            } else {
-                Key::new("mean", Colour::BLUE)
-            };
-            let mut bar = Bar::of(mean, exact(key.mean_rpm), Unit::Number);
-            if key.mean_rpm >= 1.0 {
-                bar.text = format!("{:.1}", key.mean_rpm);
-            }
-            bar.dots.push((Key::new("busiest 60 seconds", Colour::INK), exact(key.peak_rpm.into())));
-            Row { group: group.join(", "), label: key.label.clone(), bars: vec![bar] }
-        })
+        keys[..shown].iter().map(move |key| (group.join(", "), key))
     });
-    let axis = Axis::new("Requests a minute", Unit::Number, Spacing::FromZero);
-    let line = Mark::new(limit.into(), format!("overflow at {limit}"));
-    Some(Chart {
-        name: "key-rates".into(),
-        title: format!("Each key's rate against the overflow line, on {}", sweep.fleet()),
-        subtitle: format!(
-            "Past {limit} requests in 60 seconds, one prefix and key spills onto further machines."
-        ),
-        footnote: sweep.footnote("Rates are from the first trial."),
-        plot: Plot::Bars(Bars { columns: vec![(axis, vec![line])], rows: rows.collect() }),
-    })
+    let chart = key_rates::chart(rows, limit, sweep.footnote("Rates are from the first trial."));
+    Some(Chart { title: format!("{}, on {}", chart.title, sweep.fleet()), ..chart })
 }

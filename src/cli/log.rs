@@ -1,0 +1,57 @@
+//! The flags of the commands that read a log.
+
+use std::path::PathBuf;
+
+use super::options::set_given;
+use crate::logs::{Log, ReadOptions};
+use crate::{Error, Result, Scenario};
+
+/// A log, how to read it, and what it ran under.
+#[derive(clap::Args)]
+pub(super) struct LogArgs {
+    /// JSON, JSON Lines or CSV, plain or gzipped; - for standard input
+    log: PathBuf,
+    /// The model to simulate; of a log with several, the one to take [default: the log's]
+    #[arg(long, value_name = "MODEL")]
+    pub model: Option<String>,
+    /// The retention that the log ran under [default: the logged one, or the model's default]
+    #[arg(long, value_name = "POLICY")]
+    retention: Option<String>,
+    /// Who served it: azure or openai [default: azure]
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// Where a field is, if its name is not recognised: input_tokens=Tokens, or time_ms=ts
+    #[arg(long, value_name = "FIELD=HEADER")]
+    column: Vec<String>,
+    /// The length of the prefix that all requests share, where the log cannot tell
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    prefix_tokens: Option<u32>,
+    /// The size of a block, where the log has block ids
+    #[arg(long, value_name = "N", allow_negative_numbers = true, default_value_t = ReadOptions::default().block_tokens)]
+    block_tokens: u32,
+}
+
+impl LogArgs {
+    pub(super) fn read(&self) -> Result<Log> {
+        Log::read(&self.log, &read_options(&self.column, self.block_tokens)?)
+    }
+
+    pub(super) fn apply(&self, scenario: &mut Scenario) -> Result<()> {
+        set_given(scenario, "--retention", "retention", self.retention.as_deref())?;
+        set_given(scenario, "--provider", "provider", self.provider.as_deref())?;
+        set_given(scenario, "--prefix-tokens", "workload.prefix_tokens", self.prefix_tokens)
+    }
+}
+
+/// From `--column` and `--block-tokens`.
+pub(super) fn read_options(columns: &[String], block_tokens: u32) -> Result<ReadOptions> {
+    let column = |flag: &String| {
+        let (field, header) = flag.split_once('=').ok_or_else(|| {
+            Error::new("expected FIELD=HEADER")
+                .at(format!("--column {flag}"))
+                .help("for example --column time=Date")
+        })?;
+        Ok((field.to_owned(), header.to_owned()))
+    };
+    Ok(ReadOptions { columns: columns.iter().map(column).collect::<Result<_>>()?, block_tokens })
+}
