@@ -5,7 +5,6 @@ mod commands;
 mod input;
 mod outcome;
 mod study;
-mod trace;
 
 #[pyo3::pymodule]
 mod _native {

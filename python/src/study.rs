@@ -17,7 +17,6 @@ use serde::{Deserialize, Serialize};
 use crate::call::{Threads, call, call_while, raise};
 use crate::input::{Changes, Source, apply};
 use crate::outcome::Outcome;
-use crate::trace;
 
 /// A whole cell, or one batch of its trials.
 #[derive(Serialize, Deserialize)]
@@ -96,8 +95,8 @@ impl Study {
         Ok((serde_json::to_string(&pieces).map_err(Error::new).map_err(raise)?, needed))
     }
 
-    fn trace(&self, py: Python<'_>, number: usize) -> Vec<u8> {
-        py.detach(|| trace::pack(&self.traces[number]))
+    fn trace(&self, py: Python<'_>, number: usize) -> PyResult<Vec<u8>> {
+        py.detach(|| postcard::to_stdvec(&*self.traces[number])).map_err(Error::new).map_err(raise)
     }
 
     /// The result, from the answers to tasks that cover every cell and batch in order.
@@ -135,8 +134,7 @@ pub(crate) fn answer(
     let carry_on = move |py: Python<'_>| py.check_signals().and_then(|()| carry_on.call0(py).map(drop));
     call_while(py, Threads::from(std::num::NonZeroUsize::MIN), carry_on, move |progress| {
         let unpack = |(&number, bytes): (&usize, &PyBackedBytes)| {
-            let trace = trace::unpack(bytes).ok_or_else(|| Error::new("a trace arrived cut short"))?;
-            Ok((number, Arc::new(trace)))
+            Ok((number, Arc::new(postcard::from_bytes::<Trace>(bytes).map_err(Error::new)?)))
         };
         let traces = traces.iter().map(unpack).collect::<Result<BTreeMap<_, _>>>()?;
         let mut pieces: Vec<Piece> = serde_json::from_str(&task).map_err(Error::new)?;

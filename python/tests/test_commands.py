@@ -37,7 +37,7 @@ def test_a_result_has_the_commands_text_files_and_table(command):
     assert str(result) == command("run", "uuid-key", "--trials", "2", "--out", "theirs").stdout
     ours = {file.name: file.read_bytes() for file in result.write()}
     assert ours == {file.name: file.read_bytes() for file in Path("theirs").glob("[!.]*")}
-    table = pandas.read_csv("output/uuid-key/results.csv", float_precision="round_trip")
+    table = pandas.read_csv("output/uuid-key/results.csv")
     columns = ["case", "hit_ratio", "ttft_s.p95", "ttft_s.p95.high", "tokens.input"]
     pandas.testing.assert_frame_equal(result.to_pandas()[columns], table[columns])
 

@@ -11,12 +11,14 @@ mod turns;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Result;
 use crate::logs::{Log, ModelLog, ReadOptions};
 use crate::units::Time;
 
 /// Requests in order of arrival, and the tree of their prompts.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     /// In order of arrival, and of the file where that ties. The first arrives at zero.
     pub requests: Vec<TraceRequest>,
@@ -24,14 +26,22 @@ pub struct Trace {
     pub nodes: Vec<Node>,
     /// Eviction takes a node's tokens in blocks of this size.
     pub block_tokens: u32,
-    /// What was skipped or inferred, in sentences for the report.
+    /// What was skipped or inferred, in sentences for the report. They can quote the log, so they
+    /// are not serialised.
+    #[serde(skip)]
     pub notes: Vec<String>,
 }
 
+/// A time as a bare number, which a binary format can hold.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Time")]
+struct Microseconds(i64);
+
 /// One recorded request.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct TraceRequest {
     /// Since the first request.
+    #[serde(with = "Microseconds")]
     pub arrival: Time,
     /// The node in which the prompt ends.
     pub leaf: u32,
@@ -49,7 +59,7 @@ pub struct TraceRequest {
 }
 
 /// A run of tokens that follows its parent's.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Node {
     /// The node before it, or [`Node::ROOT`].
     pub parent: u32,

@@ -80,6 +80,10 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for ScalarOrVisitor<T> {
         Ok(ScalarOr::Scalar(value.into()))
     }
 
+    fn visit_u64<E>(self, value: u64) -> Result<Self::Value, E> {
+        Ok(ScalarOr::Scalar(i64::try_from(value).map_or((value as f64).into(), Into::into)))
+    }
+
     fn visit_f64<E>(self, value: f64) -> Result<Self::Value, E> {
         Ok(ScalarOr::Scalar(value.into()))
     }

@@ -140,9 +140,10 @@ def workloads():
 
 
 def logged():
-    # Forty prompts, each used once a minute under a key of its own; they differ only after the hash.
+    # Forty prompts, each used once a minute under a key of its own; buckets would scatter them.
     rows = [
         {"timestamp": n * 1500, "prompt_cache_key": f"k{n % 40}", "input_length": 5120, "output_length": 50}
+        | {"conversation_id": f"c{n % 40}-{n // 80}"}
         | {"hash_ids": [0, *range(1 + n % 40 * 9, 10 + n % 40 * 9)]}
         for n in range(1200)
     ]

@@ -110,17 +110,15 @@ fn saving(plan: &Plan) -> Option<String> {
     let overloads = plan.sensitivity.iter().any(|variation| variation.outlook.saturated);
     let over =
         format!("Over the assumptions{}", if overloads { " that do not overload the fleet" } else { "" });
+    let change = match usd(plan, saving.abs()) {
+        amount if amount == "$0" => "costs the same as".to_owned(),
+        amount if saving < 0.0 => format!("costs {amount} a month more than"),
+        amount => format!("saves {amount} a month against"),
+    };
     let mut text = match (usd(plan, least), usd(plan, most)) {
         _ if chosen.saturated => return None,
-        (least, most) if least == most && most == "$0" => {
-            format!("It costs the same as today. {over}, {latency}.")
-        }
-        (least, most) => {
-            let (verb, than) = if saving < 0.0 { ("costs", "more than") } else { ("saves", "against") };
-            let amount = usd(plan, saving.abs());
-            let range = if least == most { "the same".to_owned() } else { format!("{least} to {most}") };
-            format!("It {verb} {amount} a month {than} today. {over}, the saving is {range} and {latency}.")
-        }
+        (least, most) if least == most => format!("It {change} today. {over}, that holds and {latency}."),
+        (least, most) => format!("It {change} today. {over}, the saving is {least} to {most} and {latency}."),
     };
     if plan.today_overflows && !plan.targets.allow_overflow && saving < SAME_COST * chosen.usd_per_month.value
     {

@@ -201,7 +201,7 @@ fn provisioned_capacity_is_the_least_that_keeps_429s_under_the_target() {
         (number(&chosen["settings"]["deployment.ptu"]), number(&chosen["ptu_needed"]["value"]));
     assert!(ptu % 5.0 == 0.0 && (needed..needed + 10.0).contains(&ptu), "{ptu} for {needed}");
     assert_eq!(number(&chosen["usd_per_month"]["value"]), ptu * 730.0);
-    assert_mentions(&text, &["200 PTUs", "throttled at most 1.0%", "the saving is the same"]);
+    assert_mentions(&text, &["200 PTUs", "throttled at most 1.0%", "that holds and"]);
     assert!(number(&result["growth"]["holds_to"]) <= 1.25, "the least has little room to grow");
     let (loose, text) = plan(&format!("{flags} --throttled 60%"), 0);
     assert_mentions(&text, &["it fails"]);
