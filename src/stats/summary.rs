@@ -9,8 +9,8 @@ use super::tally::{
 use super::{Merge, merge_by_field, merged, ratio};
 use crate::catalog::Ptu;
 use crate::result::{
-    Cell, CostByCause, Figures, FleetNeeded, Latency, Percentile, PtuToBuy, Setup, TenantFigures, TimePoint,
-    WorkloadFigures,
+    Cell, CostByCause, Figure, Figures, FleetNeeded, Latency, Percentile, PtuToBuy, Setup, TenantFigures,
+    TimePoint, WorkloadFigures,
 };
 use crate::scenario::Config;
 use crate::units::{Limit, Slots, Time};
@@ -134,10 +134,16 @@ fn figures(
     let arrived = |group: &Group| served(group) + group.failed as f64;
     let input = |group: &Group| group.bills.real().tokens.input as f64;
     let [ttft_s, total_s, wait_s] = [0, 1, 2].map(|latency| {
-        let [p50, p95, p99] = [0, 1, 2].map(|index| Percentile {
-            figure: sums.figure(|priced| priced.group.latencies[latency].quantile(PERCENTILES[index])),
-            trial_low: single_trials[latency][index].quantile(0.05),
-            trial_high: single_trials[latency][index].quantile(0.95),
+        // However uncertain a percentile is, it is not below the one before it.
+        let mut floor = 0.0;
+        let [p50, p95, p99] = [0, 1, 2].map(|index| {
+            let figure = sums.figure(|priced| priced.group.latencies[latency].quantile(PERCENTILES[index]));
+            floor = figure.bounds().0.max(floor);
+            Percentile {
+                figure: Figure { low: figure.low.and(Some(floor)), ..figure },
+                trial_low: single_trials[latency][index].quantile(0.05),
+                trial_high: single_trials[latency][index].quantile(0.95),
+            }
         });
         Latency { mean: sums.figure(|priced| priced.group.latencies[latency].mean()), p50, p95, p99 }
     });

@@ -19,9 +19,9 @@ pub(super) fn gauge_unit(gauge: Gauge) -> Unit {
     if gauge.is_latency() { Unit::Seconds } else { Unit::Share }
 }
 
-/// A difference in dollars, to the fourth digit of the bill that it is a part of.
+/// A difference in dollars, to the fifth digit of the bill that it is a part of.
 pub(super) fn usd(plan: &Plan, amount: f64) -> String {
-    let step = 10f64.powf(plan.chosen().usd_per_month.value.max(1e-3).log10().floor() - 3.0);
+    let step = 10f64.powf(plan.chosen().usd_per_month.value.max(1e-3).log10().floor() - 4.0);
     Unit::Usd.format((amount / step).round() * step + 0.0).trim_end_matches(".00").to_owned()
 }
 
