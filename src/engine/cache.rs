@@ -197,14 +197,14 @@ impl<'a> Cache<'a> {
         self.memory.push_ballast(machine, found.ballast.into());
         for (index, segment) in request.segments[..self.steps.len()].iter().enumerate().rev() {
             let Step { slot: known, intact } = self.steps[index];
-            if let Some(slot) = known {
-                self.memory.remove(machine, slot);
-                if self.uses_storage {
-                    self.storage.remove(machine, slot);
-                }
+            if let Some(slot) = known.filter(|_| self.uses_storage) {
+                self.storage.remove(machine, slot);
             }
             if segment.last_use || key_retires || segment.tokens == 0 {
-                known.into_iter().for_each(|slot| self.release(slot));
+                if let Some(slot) = known {
+                    self.memory.remove(machine, slot);
+                    self.release(slot);
+                }
                 self.memory.push_ballast(machine, segment.tokens.into());
                 head_expires = idle_until.min(start + max_age);
                 continue;
@@ -217,18 +217,19 @@ impl<'a> Cache<'a> {
             entry.rewrite(segment, intact, start, ready_at);
             head_expires = idle_until.min(entry.written_at + max_age);
             (entry.expires, entry.extended) = (head_expires, policy.extended);
-            self.memory.push(machine, slot, segment.tokens);
+            self.memory.touch(machine, slot, segment.tokens);
         }
-        self.make_room(machine, start);
+        if self.memory.is_over(machine) {
+            self.make_room(machine, start);
+        }
         if self.index.len() >= self.forget_at {
             self.forget_the_long_dead(now);
         }
         head_expires
     }
 
-    #[inline]
+    #[inline(never)]
     fn make_room(&mut self, machine: u32, now: Time) {
-        let mut demoted = false;
         while let Some(evicted) = self.memory.evict(machine) {
             match evicted {
                 Evicted::Entry(entry, tokens) if self.entries[entry as usize].extended => {
@@ -239,9 +240,8 @@ impl<'a> Cache<'a> {
                 Evicted::Ballast(tokens) if self.uses_storage => self.storage.push_ballast(machine, tokens),
                 Evicted::Ballast(_) => {}
             }
-            demoted = self.uses_storage;
         }
-        while demoted && let Some(evicted) = self.storage.evict(machine) {
+        while let Some(evicted) = self.storage.evict(machine) {
             if let Evicted::Entry(entry, tokens) = evicted {
                 self.entries[entry as usize].lose(tokens, now);
             }

@@ -65,6 +65,19 @@ impl Tier {
         (list.newest, list.ballast, list.tokens) = (entry, 0, list.tokens + u64::from(tokens));
     }
 
+    /// Makes an entry the most recently used, with this many tokens, whether or not it was in this tier.
+    #[inline]
+    pub(super) fn touch(&mut self, machine: u32, entry: u32, tokens: u32) {
+        let list = &mut self.lists[machine as usize];
+        if list.newest != entry {
+            self.remove(machine, entry);
+            return self.push(machine, entry, tokens);
+        }
+        let link = &mut self.links[entry as usize];
+        list.tokens = list.tokens - u64::from(link.tokens) + u64::from(tokens);
+        (link.tokens, link.ballast) = (tokens, link.ballast + std::mem::take(&mut list.ballast));
+    }
+
     #[inline]
     pub(super) fn push_ballast(&mut self, machine: u32, tokens: u64) {
         let list = &mut self.lists[machine as usize];
@@ -103,6 +116,11 @@ impl Tier {
             Some(link) => (link.older, link.ballast) = (older, link.ballast + ballast),
             None => (list.newest, list.ballast) = (older, list.ballast + ballast),
         }
+    }
+
+    #[inline]
+    pub(super) fn is_over(&self, machine: u32) -> bool {
+        self.lists[machine as usize].tokens > self.capacity
     }
 
     /// Pushes out the least recently used tokens, if the machine is over its capacity.

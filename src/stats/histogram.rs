@@ -37,7 +37,12 @@ impl Histogram {
             None => self.cover(bin, bin + 1)[0] += 1,
         }
         self.sum += value;
-        (self.largest, self.smallest_inverted) = (self.largest.max(bits), self.smallest_inverted.max(!bits));
+        if bits > self.largest {
+            self.largest = bits;
+        }
+        if !bits > self.smallest_inverted {
+            self.smallest_inverted = !bits;
+        }
     }
 
     /// The counts of the bins from `first` up to `end`, which are added if need be.

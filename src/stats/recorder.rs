@@ -1,6 +1,7 @@
 //! Records one trial.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
@@ -32,9 +33,10 @@ pub(crate) struct Recorder<'a> {
     demand: Tokens,
     window_end: Time,
     peaks: [f64; 2],
-    keys: Option<FxHashMap<(Seed, Key), KeyUse>>,
+    keys: Option<FxHashMap<Seed, KeyUse>>,
 }
 
+#[derive(Default)]
 struct KeyUse {
     label: String,
     requests: u64,
@@ -136,13 +138,14 @@ impl<'a> Recorder<'a> {
         let Some(keys) = self.keys.as_mut().filter(|_| !matches!(request.key, Key::Unique(_))) else {
             return;
         };
-        let combo = (request.prefix, request.key);
-        if keys.len() >= FOLLOWED_KEYS && !keys.contains_key(&combo) {
-            return;
-        }
-        let new =
-            || KeyUse { label: label(self.config, request), requests: 0, window: VecDeque::new(), peak: 0 };
-        let key = keys.entry(combo).or_insert_with(new);
+        let has_room = keys.len() < FOLLOWED_KEYS;
+        let key = match keys.entry(request.prefix.with(request.key.number())) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) if has_room => {
+                new.insert(KeyUse { label: label(self.config, request), ..KeyUse::default() })
+            }
+            Entry::Vacant(_) => return,
+        };
         while key.window.pop_front_if(|at| now - *at >= Time::MINUTE).is_some() {}
         key.window.push_back(now);
         (key.requests, key.peak) = (key.requests + 1, key.peak.max(key.window.len()));

@@ -25,7 +25,7 @@ pub(super) struct Conversation {
     turn: u32,
     turns: u32,
     document_tokens: u32,
-    /// Its own text in this turn's prompt, once the turn is written; before that, without the suffix.
+    /// Its own text in this turn's prompt.
     own_tokens: u32,
     compactions: u32,
     /// The last segment of the previous prompt, and that prompt's length.
@@ -204,8 +204,12 @@ impl<'a> Generator<'a> {
         let (workload, conversation) = (&self.load.workload, &mut request.conversation);
         let seed = conversation.turn_seed(conversation.turn);
         let room = self.context_tokens - workload.shared_tokens() - conversation.document_tokens;
-        let suffix = workload.suffix_tokens.draw_count(seed.stream(Draw::Suffix));
-        conversation.own_tokens = conversation.own_tokens.saturating_add(suffix).min(room);
+        // A later turn's suffix was drawn to see whether it fits.
+        let own_tokens = match conversation.turn {
+            0 => workload.suffix_tokens.draw_count(seed.stream(Draw::Suffix)),
+            _ => conversation.own_tokens,
+        };
+        conversation.own_tokens = own_tokens.min(room);
 
         let final_turn = conversation.turn + 1 == conversation.turns;
         request.last_of_conversation =
@@ -279,13 +283,14 @@ impl<'a> Generator<'a> {
         }
         let seed = next.turn_seed(next.turn);
         let carried = (f64::from(output) * (1.0 - workload.reasoning_share) + 0.5) as u32;
-        next.own_tokens = next.own_tokens.saturating_add(carried);
-        let fixed = u64::from(workload.shared_tokens())
-            + u64::from(workload.suffix_tokens.draw_count(seed.stream(Draw::Suffix)));
-        let length =
-            |next: &Conversation| fixed + u64::from(next.document_tokens) + u64::from(next.own_tokens);
+        let suffix = workload.suffix_tokens.draw_count(seed.stream(Draw::Suffix));
+        next.own_tokens = next.own_tokens.saturating_add(carried).saturating_add(suffix);
+        let length = |next: &Conversation| {
+            u64::from(workload.shared_tokens()) + u64::from(next.document_tokens) + u64::from(next.own_tokens)
+        };
         if let Some(compact) = workload.compact.get().filter(|compact| length(&next) > compact.at.into()) {
-            (next.document_tokens, next.own_tokens, next.compactions) = (0, compact.to, next.compactions + 1);
+            next.own_tokens = compact.to.saturating_add(suffix);
+            (next.document_tokens, next.compactions) = (0, next.compactions + 1);
         }
         (length(&next) <= self.context_tokens.into())
             .then(|| (workload.think_time.draw_time(seed.stream(Draw::Think)), next))
