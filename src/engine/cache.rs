@@ -1,10 +1,10 @@
-//! The machines' caches: look up, write, expire, evict, and blame every miss.
+//! The machines' caches: look up, write and evict.
 
 use rand::RngExt;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::Reuse;
+use super::entry::{Entry, Held, Stop};
 use super::lru::{Evicted, Tier};
 use crate::catalog::CacheRules;
 use crate::result::Causes;
@@ -14,33 +14,6 @@ use crate::workload::{Request, Segment};
 
 /// How many dead entries are remembered, to tell `expired` and `evicted` from `elsewhere`.
 const REMEMBERED: usize = 1 << 16;
-
-/// One segment on one machine, under one key.
-#[derive(Debug, Clone, Default)]
-struct Entry {
-    name: u64,
-    machine: u32,
-    /// Its length when last used.
-    tokens: u32,
-    /// The leading tokens that were not evicted before it expired.
-    kept: u32,
-    /// The leading tokens whose prefill is over.
-    ready: u32,
-    /// When more of them will be, and how many.
-    pending: SmallVec<[(Time, u32); 1]>,
-    expires: Time,
-    written_at: Time,
-    extended: bool,
-}
-
-/// Why a match stopped.
-#[derive(Clone, Copy, PartialEq)]
-enum Miss {
-    NotReady,
-    Expired,
-    Evicted,
-    Elsewhere,
-}
 
 /// What a look-up found, for the write that follows it.
 pub(super) struct Found<'a> {
@@ -127,7 +100,7 @@ impl<'a> Cache<'a> {
         let stored = if marked < load.rules.min_tokens { 0 } else { marked };
 
         let (mut offset, mut matched, mut in_memory) = (0, 0, 0);
-        let (uncached, mut stopped, mut lost) = (&mut reuse.uncached, None, false);
+        let (uncached, mut stop) = (&mut reuse.uncached, Stop::default());
         *uncached = Causes::default();
         self.steps.clear();
         for segment in &request.segments {
@@ -135,35 +108,19 @@ impl<'a> Cache<'a> {
                 break;
             }
             let slot = self.index.get(&(segment.id.0 ^ scope)).copied();
-            let (ready, kept, written, miss) = match slot {
-                Some(slot) => self.entries[slot as usize].inspect(segment, start),
-                None => (0, 0, 0, Miss::Evicted),
-            };
-            let held = slot.map_or(0, |slot| self.memory.tokens(slot));
-            if stopped.is_none() {
-                in_memory += if in_memory == matched { held.min(ready) } else { 0 };
-                matched += ready;
-            }
-            let alive = kept > 0 && miss == Miss::NotReady;
+            let held = slot.map_or(Held::NOTHING, |slot| self.entries[slot as usize].inspect(segment, start));
             if offset < stored {
-                self.steps.push(Step { slot, intact: alive && !lost });
+                self.steps.push(Step { slot, intact: held.is_alive() && !stop.is_lost });
             }
-            if ready < segment.tokens || stopped.is_some() {
-                // Tokens that are here but lie behind a miss share that miss's cause.
-                if let Some(cause) = stopped {
-                    *blame(uncached, cause) += ready;
-                }
-                *blame(uncached, miss) += kept - ready;
-                uncached.evicted += written - kept;
-                // Text that no cache would store or count is not to be found elsewhere either.
+            if !stop.has_come() {
+                let at_hand =
+                    slot.filter(|_| in_memory == matched).map_or(0, |slot| self.memory.tokens(slot));
+                (in_memory, matched) = (in_memory + at_hand.min(held.ready), matched + held.ready);
+            }
+            if held.ready < segment.tokens || stop.has_come() {
                 let seen = request.seen_tokens.saturating_sub(offset).min(segment.tokens);
-                let never_counts = offset >= stored || request.seen_tokens < load.rules.min_tokens;
-                *(if never_counts { &mut uncached.unaligned } else { &mut uncached.elsewhere }) +=
-                    seen.saturating_sub(written);
-                uncached.new += segment.tokens - seen.max(written);
-                let gone = if written > kept { Miss::Evicted } else { Miss::Elsewhere };
-                stopped = stopped.or(Some(if kept > ready { miss } else { gone }));
-                lost |= !alive || kept < segment.tokens;
+                let counts = offset < stored && request.seen_tokens >= load.rules.min_tokens;
+                stop.blame(held, segment.tokens, seen, counts, uncached);
             }
             offset += segment.tokens;
         }
@@ -255,7 +212,7 @@ impl<'a> Cache<'a> {
             self.storage.grow();
             self.entries.len() as u32 - 1
         });
-        self.entries[slot as usize] = Entry { name, machine, ..Entry::default() };
+        self.entries[slot as usize] = Entry::new(name, machine);
         self.index.insert(name, slot);
         slot
     }
@@ -286,66 +243,6 @@ impl<'a> Cache<'a> {
             }
         }
         self.forget_at = 2 * self.index.len().max(REMEMBERED);
-    }
-}
-
-impl Entry {
-    /// The leading tokens of `segment` that are readable, that escaped eviction, and that were ever
-    /// here; and what is wrong with those between the first two.
-    #[inline]
-    fn inspect(&mut self, segment: &Segment, now: Time) -> (u32, u32, u32, Miss) {
-        let (kept, written) =
-            (self.whole_grains(segment).min(segment.tokens), self.tokens.min(segment.tokens));
-        if now >= self.expires {
-            return (0, kept, written, Miss::Expired);
-        }
-        if !self.pending.is_empty() {
-            let done = self.pending.iter().filter(|(at, _)| *at <= now).map(|&(_, tokens)| tokens);
-            self.ready = done.fold(self.ready, u32::max);
-            self.pending.retain(|(at, _)| *at > now);
-        }
-        (self.ready.min(kept), kept, written, Miss::NotReady)
-    }
-
-    #[inline]
-    fn whole_grains(&self, segment: &Segment) -> u32 {
-        if self.kept == self.tokens { self.kept } else { self.kept - self.kept % segment.grain }
-    }
-
-    #[inline]
-    fn rewrite(&mut self, segment: &Segment, intact: bool, now: Time, ready_at: Time) {
-        if !intact {
-            (self.ready, self.written_at) = (0, now);
-            self.pending.clear();
-        } else if self.kept < self.tokens {
-            self.ready = self.ready.min(self.whole_grains(segment));
-        }
-        // An earlier write of as much is not postponed.
-        let covered = |&(at, tokens): &(Time, u32)| at <= ready_at && tokens >= segment.tokens;
-        if self.ready < segment.tokens && !self.pending.iter().any(covered) {
-            self.pending.push((ready_at, segment.tokens));
-        }
-        self.tokens = segment.tokens;
-        self.kept = segment.tokens;
-    }
-
-    /// Its deepest `tokens` are evicted, which is only the cause of a miss if it had not expired.
-    fn lose(&mut self, tokens: u32, now: Time) {
-        if now < self.expires {
-            self.kept -= tokens;
-            if self.kept == 0 {
-                self.expires = now;
-            }
-        }
-    }
-}
-
-fn blame(causes: &mut Causes<u32>, miss: Miss) -> &mut u32 {
-    match miss {
-        Miss::NotReady => &mut causes.not_ready,
-        Miss::Expired => &mut causes.expired,
-        Miss::Evicted => &mut causes.evicted,
-        Miss::Elsewhere => &mut causes.elsewhere,
     }
 }
 

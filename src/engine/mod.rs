@@ -11,6 +11,7 @@
 mod admission;
 mod cache;
 mod congestion;
+mod entry;
 mod lru;
 mod provider;
 mod queue;
