@@ -17,6 +17,9 @@ const MAX_HEADER_ROW: usize = 50;
 const SEPARATORS: [(u8, Locale); 4] =
     [(b',', Locale::Point), (b';', Locale::Comma), (b'\t', Locale::Unknown), (b'|', Locale::Unknown)];
 
+/// How a spreadsheet labels a row of sums. Where times are numbers, it would pass for a request.
+const SUMMARIES: [&str; 5] = ["total", "totals", "subtotal", "grand total", "sum"];
+
 /// The columns that some format has a name for.
 pub(super) struct Columns<'n> {
     pub(super) known: Vec<Column<'n>>,
@@ -75,6 +78,11 @@ pub(super) fn split<'n>(head: &[u8], text: impl Read, names: &'n Names, sink: &m
         let is_header = || row.iter().zip(&header).all(|(a, b)| a.trim_ascii().ends_with(b.trim_ascii()));
         if index <= above || (last == 0 && is_remark(&row[0])) || is_header() {
             continue;
+        }
+        if SUMMARIES.iter().any(|label| row[0].trim_ascii().eq_ignore_ascii_case(label.as_bytes())) {
+            return Err(Error::new("the row sums up others, and is no request")
+                .at(line)
+                .help("remove that row"));
         }
         if last >= header.len() || row.len() < needed {
             return Err(Error::new(format!(

@@ -9,7 +9,7 @@ use super::choice::{Choice, Line};
 use super::lab::{Lab, Run, cost};
 use super::targets::Shortfall;
 use crate::Result;
-use crate::result::Cell;
+use crate::result::{Cell, CostByCause};
 use crate::units::Limit;
 
 /// Costs that differ by less than this share cannot be told apart.
@@ -68,7 +68,13 @@ impl Lab<'_> {
                         let is_known = new.contains(&choice) || runs.iter().any(|run| run.choice == choice);
                         new.extend((!is_known && sees_all_pings(&choice)).then_some(choice));
                     }
-                    runs.extend(self.look_at_all(&new)?);
+                    // Pings go by growing patience, and are slow to simulate.
+                    for step in new.chunks(if matches!(line, Line::KeepAlive) { 1 } else { usize::MAX }) {
+                        runs.extend(self.look_at_all(step)?);
+                        if runs.last().is_some_and(|pinged| pings_cannot_pay(&runs[at], pinged)) {
+                            break;
+                        }
+                    }
                     at = self.leaders(&runs.iter().collect::<Vec<_>>(), tolerance).1;
                 }
             }
@@ -273,6 +279,16 @@ impl Lab<'_> {
         }
         Ok((choice.with_ptu(Limit::Is(winner)), cells[&winner].clone()))
     }
+}
+
+/// Whether the pings that were added cost more than every miss that they could prevent, at token
+/// prices, and no target calls for them.
+fn pings_cannot_pay(before: &Run, after: &Run) -> bool {
+    let CostByCause { uncached, write_premium, pings, .. } = before.cell.usd_by_cause;
+    let misses =
+        uncached.expired + uncached.evicted + uncached.elsewhere + uncached.not_ready + write_premium;
+    let is_settled = before.shortfall.estimate <= 0.0 && !before.choice.kind.is_provisioned();
+    is_settled && after.cell.usd_by_cause.pings - pings > misses
 }
 
 /// The least and the most by which `run` may cost more than `other`, as a share. Batch by batch they

@@ -14,6 +14,8 @@ use crate::{Error, Result};
 const CELL_BUDGET: f64 = 2e6;
 /// The most requests in one trial.
 const MAX_TRIAL_REQUESTS: f64 = 5e9;
+/// The most routes, conversations and entries that a trial may hold at once. Each takes some 200 bytes.
+const MAX_LIVE: f64 = 2e7;
 /// The share of its slots that a `"tight"` machine uses at most.
 const TIGHT: f64 = 0.95;
 
@@ -62,6 +64,14 @@ pub(super) fn complete(config: &mut Config, fields: &Fields) -> Result<()> {
         let message =
             format!("one trial would be {requests:.1e} requests, over the limit of {MAX_TRIAL_REQUESTS:.0e}");
         return Err(Error::field("duration", message).help("shorten `duration`, or lower `rpm`"));
+    }
+    let live: f64 = config.loads.iter().map(|load| load.live_state(duration)).sum();
+    if live > MAX_LIVE {
+        let message = format!(
+            "a trial would hold {live:.1e} keys and conversations at once, over the limit of {MAX_LIVE:.0e}"
+        );
+        return Err(Error::field("workload.0.rpm", message)
+            .help("simulate a part of the traffic: lower `rpm`, and the keys and machines with it"));
     }
     config.trials = fields.trials.unwrap_or((CELL_BUDGET / requests).clamp(4.0, 200.0) as u32);
     within("trials", config.trials, 1..=10_000_000)
@@ -206,6 +216,16 @@ impl Load {
         last.map_or(Time::ZERO, |request| request.arrival + Time(1))
     }
 
+    /// About how many routes, open conversations and cached prefixes it has at once, if generated.
+    fn live_state(&self, duration: Time) -> f64 {
+        let workload = &self.workload;
+        let requests_in = |span: Time| workload.rpm * span.min(duration).minutes();
+        let thinking =
+            requests_in(Time::from_secs(workload.think_time.mean())) * (1.0 - 1.0 / self.mean_turns);
+        let cached = requests_in(self.rules.idle_cap.or_never()).min(self.shared_combos());
+        requests_in(Time::MINUTE) + thinking.min(requests_in(duration) / self.mean_turns) + cached
+    }
+
     /// How many things pings could keep warm.
     fn combos(&self) -> f64 {
         let workload = &self.workload;
@@ -216,7 +236,12 @@ impl Load {
         {
             return f64::INFINITY;
         }
-        f64::from(workload.prefixes) * f64::from(workload.tenants) * f64::from(self.buckets(|| 1.0))
+        self.shared_combos()
+    }
+
+    /// The most pairs of a shared text and a key that it can send.
+    fn shared_combos(&self) -> f64 {
+        f64::from(self.workload.prefixes) * f64::from(self.workload.tenants) * f64::from(self.buckets(|| 1.0))
     }
 
     /// The mean gap, in minutes, between uses of its rarest shared text under one key.

@@ -43,6 +43,7 @@ fn a_broken_trace_line_is_named() {
 fn a_broken_table_row_is_named() {
     for (row, cause) in [
         ("1,k,5000,0", "4 cells"),
+        ("Total,,5000,0,5", "sums up others"),
         ("1,k,5,000,0,5", "6 cells"),
         ("1,k,5000,0,\"5\r\n2,k,5000,0,5", "never closed"),
         ("1,k,904,4096,5", "--column uncached_tokens="),

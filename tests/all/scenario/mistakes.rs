@@ -103,3 +103,10 @@ fn a_file_as_people_save_it_gives_the_same_result() {
         assert_eq!(cells(text), clean);
     }
 }
+
+#[test]
+fn more_live_state_than_memory_would_hold_is_refused() {
+    for crowd in ["workload.buckets=1000000000", "workload.turns=9"] {
+        run(SMALL, &["workload.rpm=9000000", crowd]).refuses(&["workload.rpm", "at once", "limit of 2e7"]);
+    }
+}
