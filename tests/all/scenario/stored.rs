@@ -23,6 +23,15 @@ fn a_format_1_result_opens_whole_and_its_scenario_gives_the_same_cells() {
 }
 
 #[test]
+fn a_format_1_fitted_fleet_gives_its_values_and_its_cache_rule() {
+    let mut scenario = Scenario::open("bucket-sweep").unwrap();
+    scenario.set("fleet.profile", format!("{FOLDER}/fitted.toml")).unwrap();
+    let cell = &scenario.resolve().unwrap().cells[0];
+    assert_eq!((cell.fleet.machines, cell.fleet.stray), (284, 0.0132));
+    assert!((cell.loads[0].rules.idle.get().unwrap().share_from(447.0) - 0.5).abs() < 1e-9);
+}
+
+#[test]
 fn a_result_of_a_later_format_is_refused() {
     let error =
         Scenario::from_json(&serde_json::json!({ "format": 99, "scenario": {} }), "r.json").unwrap_err();
