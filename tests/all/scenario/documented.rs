@@ -41,3 +41,12 @@ fn the_reference_names_every_field() {
         assert!(named, "{field}");
     }
 }
+
+#[test]
+fn the_plan_in_the_readme_is_what_the_command_prints() {
+    let readme = page("README.md");
+    let block = readme.split("```console\n$ prefixsim ").nth(1).unwrap().split("```").next().unwrap();
+    let (command, shown) = block.split_once('\n').unwrap();
+    let ran = Sandbox::new().run(&command.split(' ').chain(["--no-files"]).collect::<Vec<_>>());
+    assert!(ran.stdout.starts_with(shown), "{}", ran.stdout);
+}
