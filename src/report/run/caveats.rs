@@ -11,7 +11,13 @@ pub(super) fn of(sweep: &Sweep, on_calm_fleet: Option<&CalmCheck>) -> Vec<String
     if sweep.served().next().is_none() {
         return Vec::new();
     }
-    let caveats = [hypothesis(sweep, on_calm_fleet), best_case(sweep), drift(sweep), Some(sampling(sweep))];
+    let caveats = [
+        hypothesis(sweep, on_calm_fleet),
+        best_case(sweep),
+        drift(sweep),
+        unsteady(sweep),
+        Some(sampling(sweep)),
+    ];
     caveats.into_iter().flatten().collect()
 }
 
@@ -66,6 +72,22 @@ fn drift(sweep: &Sweep) -> Option<String> {
         "the figures still drift after the warm-up of {}{}. Raise `warmup` and `duration`.",
         Unit::Duration.format(spot.cell.setup.warmup_s),
         others(drifting.len())
+    );
+    Some(capitalised(&sweep.with(spot, None, &clause)))
+}
+
+fn unsteady(sweep: &Sweep) -> Option<String> {
+    let is_wide = |spot: &&Spot| {
+        let (low, high) = spot.ttft_s.p99.figure.bounds();
+        !spot.cell.saturated && high > 3.0 * low
+    };
+    let wide: Vec<&Spot> = sweep.served().filter(is_wide).collect();
+    let spot = wide.first()?;
+    let clause = format!(
+        "TTFT p99 is only known to be {}{}. Trials differ widely, as when two busy keys happen to share a \
+         machine: raise `trials`.",
+        Unit::Seconds.interval(spot.ttft_s.p99.figure),
+        others(wide.len())
     );
     Some(capitalised(&sweep.with(spot, None, &clause)))
 }
