@@ -10,6 +10,7 @@ use crate::engine::{Outcome, simulate};
 use crate::logs::Request;
 use crate::result::Figure;
 use crate::scenario::Config;
+use crate::stats::scatter;
 use crate::sweep::Progress;
 use crate::trace::Trace;
 
@@ -23,12 +24,6 @@ const SIZES: [f64; 4] = [16.0, 32.0, 64.0, 1024.0];
 /// Each block is ten runs of requests, spread through the log.
 pub(super) fn block(index: usize, count: usize) -> usize {
     index / (count / (10 * BLOCKS)).max(1) % BLOCKS
-}
-
-/// The sum of squares about the mean.
-pub(super) fn scatter(values: &[f64]) -> f64 {
-    let mean = values.iter().sum::<f64>() / values.len() as f64;
-    values.iter().map(|value| (value - mean).powi(2)).sum()
 }
 
 /// What came of one request, in the log or in a simulation. An unknown time is NaN.

@@ -117,11 +117,7 @@ pub fn fit(
     let fields = || bench.evidence.keys().copied();
     Ok(FitResult {
         format: FORMAT,
-        name: Path::new(file.trim_end_matches(".gz"))
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned(),
+        name: log.stem(),
         model: base.model.name().to_owned(),
         retention: base.loads[0].retention.clone(),
         requests: earlier.len() as u64,

@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::bench::{BLOCKS, T, block, scatter};
+use super::bench::{BLOCKS, T, block};
+use crate::stats::scatter;
 
 /// The constant, then uncached, cached and output tokens.
 pub(super) type Terms = [f64; 4];

@@ -199,6 +199,15 @@ impl Log {
         })
     }
 
+    /// Its file's name without the endings, which names its results.
+    pub(crate) fn stem(&self) -> String {
+        Path::new(self.name.trim_end_matches(".gz"))
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    }
+
     /// The requests to a model. A log with only one gives those whatever the name, so that its
     /// traffic can be tried on another model.
     pub fn model(&self, name: &str) -> Result<&ModelLog> {

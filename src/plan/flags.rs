@@ -112,8 +112,7 @@ impl Flags {
             scenario.set("workload.breakpoints", marks)?;
         }
 
-        let path = Path::new(log.name.trim_end_matches(".gz"));
-        scenario.set("name", path.file_stem().unwrap_or_default().to_string_lossy().as_ref())?;
+        scenario.set("name", log.stem())?;
         if Path::new(&log.name).is_file() {
             // Named as a file, the log can be overlaid to try growth, and the plan can be repeated.
             let columns =

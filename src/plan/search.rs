@@ -10,6 +10,7 @@ use super::lab::{Lab, Run, cost};
 use super::targets::Shortfall;
 use crate::Result;
 use crate::result::{Cell, CostByCause};
+use crate::stats::scatter;
 use crate::units::Limit;
 
 /// Costs that differ by less than this share cannot be told apart.
@@ -298,7 +299,6 @@ fn dearer_by(run: &Run, other: &Run) -> (f64, f64) {
     let gaps: Vec<f64> =
         run.costs.iter().zip(&other.costs).map(|(own, theirs)| (own - theirs) / whole).collect();
     let (count, mean) = (gaps.len() as f64, gaps.iter().sum::<f64>() / gaps.len() as f64);
-    let squares: f64 = gaps.iter().map(|gap| (gap - mean).powi(2)).sum();
-    let margin = if count < 2.0 { CLOSE } else { 3.0 * (squares / (count - 1.0) / count).sqrt() };
+    let margin = if count < 2.0 { CLOSE } else { 3.0 * (scatter(&gaps) / (count - 1.0) / count).sqrt() };
     (mean - margin, mean + margin)
 }

@@ -20,8 +20,6 @@ mod ranking;
 mod result;
 pub(crate) mod settings;
 
-use std::path::Path;
-
 pub use result::{
     Comparison, Cost, Gap, IdleGap, ModelReplay, Observed, Percentiles, ReplayResult, Sharing, Step,
     TokenSums, Totals,
@@ -66,11 +64,9 @@ pub fn replay(
             log.models.iter().map(|model| model.requests.len()).sum::<usize>() - chosen[0].requests.len();
         notes.push(format!("Requests to other models than {} are left out: {others}.", chosen[0].model));
     }
-    let file = Path::new(&log.name).file_name().unwrap_or_default().to_string_lossy();
-    let stem = Path::new(file.trim_end_matches(".gz")).file_stem().unwrap_or_default();
     let mut result = ReplayResult {
         format: FORMAT,
-        name: stem.to_string_lossy().into_owned(),
+        name: log.stem(),
         formats: log.formats.iter().map(|format| format.to_string()).collect(),
         observed: Observed {
             totals: observed::totals(&chosen),

@@ -20,8 +20,13 @@ mod view;
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use self::library::Library;
 use crate::{Error, Result};
+
+/// A path stays readable in the address.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
 
 /// The explorer's server, listening on loopback but not yet answering.
 ///
@@ -50,7 +55,9 @@ impl Explorer {
             error.help("choose another with --port N, or any free one with --port 0")
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(refused)?;
-        let query = scenario.map(|name| format!("?experiment={}", escaped(name))).unwrap_or_default();
+        let query = scenario
+            .map(|name| format!("?experiment={}", utf8_percent_encode(name, ESCAPED)))
+            .unwrap_or_default();
         Ok(Self { address: listener.local_addr().map_err(refused)?, listener, library, query })
     }
 
@@ -71,12 +78,4 @@ impl Explorer {
             .and_then(|runtime| runtime.block_on(serve))
             .map_err(|cause| Error::new(format!("the server stopped: {cause}")))
     }
-}
-
-fn escaped(text: &str) -> String {
-    let escape = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._/".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    text.bytes().map(escape).collect()
 }

@@ -10,6 +10,12 @@ use crate::result::Figure;
 /// Trials are dealt into at most this many batches, so memory does not grow with them.
 pub const BATCHES: u32 = 20;
 
+/// The sum of squares about the mean.
+pub(crate) fn scatter(values: &[f64]) -> f64 {
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    values.iter().map(|value| (value - mean).powi(2)).sum()
+}
+
 /// The sum of all batches, and the sums that leave one out.
 pub(super) struct Jackknife<T> {
     pub all: T,
@@ -37,9 +43,7 @@ impl<T: Merge + Default + Clone> Jackknife<T> {
     pub(super) fn estimate(&self, statistic: impl Fn(&T) -> f64) -> (f64, Option<f64>) {
         let replicas: Vec<f64> = self.all_but_one.iter().map(&statistic).collect();
         let count = replicas.len() as f64;
-        let mean = replicas.iter().sum::<f64>() / count;
-        let variance =
-            (count - 1.0) / count * replicas.iter().map(|replica| (replica - mean).powi(2)).sum::<f64>();
+        let variance = (count - 1.0) / count * scatter(&replicas);
         (statistic(&self.all), (replicas.len() > 1).then(|| self.t_quantile * variance.sqrt()))
     }
 

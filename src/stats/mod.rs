@@ -14,6 +14,7 @@ mod tally;
 
 pub use histogram::Histogram;
 pub use interval::BATCHES;
+pub(crate) use interval::scatter;
 pub(crate) use recorder::Recorder;
 pub(crate) use summary::summarise;
 pub use tally::Tally;
