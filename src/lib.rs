@@ -26,6 +26,7 @@ pub mod catalog;
 pub mod check;
 #[cfg(feature = "cli")]
 pub mod cli;
+pub mod compare;
 mod document;
 pub mod engine;
 mod error;
