@@ -96,7 +96,11 @@ pub struct TraceOptions {
 impl Trace {
     /// Reads a log in any format that [`crate::logs`] knows.
     pub fn load(path: &Path, options: &TraceOptions) -> Result<Self> {
-        let reading = ReadOptions { columns: options.columns.clone(), block_tokens: options.block_tokens };
+        let reading = ReadOptions {
+            columns: options.columns.clone(),
+            block_tokens: options.block_tokens,
+            ..ReadOptions::default()
+        };
         let log = Log::read(path, &reading)?;
         let requests = log.model(&options.model)?;
         let mut trace = Self::from_log(requests, options.prefix_tokens, options.copies)
