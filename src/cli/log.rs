@@ -9,8 +9,9 @@ use crate::{Error, Result, Scenario};
 /// A log, how to read it, and what it ran under.
 #[derive(clap::Args)]
 pub(super) struct LogArgs {
-    /// JSON, JSON Lines or CSV, plain or gzipped; - for standard input
-    log: PathBuf,
+    /// Files or folders of JSON, JSON Lines or CSV, plain or compressed; - for standard input
+    #[arg(value_name = "LOG", required = true)]
+    pub logs: Vec<PathBuf>,
     /// The model to simulate; of a log with several, the one to take [default: the log's]
     #[arg(long, value_name = "MODEL")]
     pub model: Option<String>,
@@ -20,20 +21,33 @@ pub(super) struct LogArgs {
     /// Who served it: azure or openai [default: azure]
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
-    /// Where a field is, if its name is not recognised: input_tokens=Tokens, or time_ms=ts
-    #[arg(long, value_name = "FIELD=HEADER")]
-    column: Vec<String>,
     /// The length of the prefix that all requests share, where the log cannot tell
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     prefix_tokens: Option<u32>,
-    /// The size of a block, where the log has block ids
-    #[arg(long, value_name = "N", allow_negative_numbers = true, default_value_t = ReadOptions::default().block_tokens)]
-    block_tokens: u32,
+    #[command(flatten)]
+    pub reading: ReadArgs,
+}
+
+/// How to read a log.
+#[derive(clap::Args, Default, PartialEq)]
+pub(super) struct ReadArgs {
+    /// Where a field is, if its name is not recognised: input_tokens=Tokens, or time_ms=ts
+    #[arg(long, value_name = "FIELD=HEADER")]
+    column: Vec<String>,
+    /// The size of a block, where the log has block ids [default: 512]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    block_tokens: Option<u32>,
+}
+
+impl ReadArgs {
+    pub(super) fn options(&self) -> Result<ReadOptions> {
+        read_options(&self.column, self.block_tokens.unwrap_or(ReadOptions::default().block_tokens))
+    }
 }
 
 impl LogArgs {
     pub(super) fn read(&self) -> Result<Log> {
-        Log::read(&self.log, &read_options(&self.column, self.block_tokens)?)
+        Log::read_all(&self.logs, &self.reading.options()?)
     }
 
     pub(super) fn apply(&self, scenario: &mut Scenario) -> Result<()> {

@@ -22,7 +22,7 @@ pub(super) struct Model {
     block_tokens: u32,
     prompts: Option<Builder>,
     /// The numbers of [`Request::labels`], by hash.
-    numbers: [FxHashMap<u64, u32>; 4],
+    numbers: [FxHashMap<u64, u32>; 5],
 }
 
 impl Model {
@@ -33,7 +33,7 @@ impl Model {
     pub(super) fn push(
         &mut self,
         mut request: Request,
-        labels: [u64; 4],
+        labels: [u64; 5],
         row: &Parsed,
         batch: &Batch,
     ) -> Result<()> {
@@ -68,14 +68,14 @@ impl Model {
         Ok(if builder.prompts.is_text == is_text { builder.insert(ids, length) } else { 0 })
     }
 
-    fn retention(&mut self, logged: &str) -> Result<u32> {
+    fn retention(&mut self, logged: &str) -> Result<u16> {
         let (name, known) = (logged.to_ascii_lowercase().replace('-', "_"), &mut self.log.retentions);
         let index = known.iter().position(|known| *known == name).unwrap_or(known.len());
         if index == MAX_NAMES {
             return Err(too_many("retention policies", "retention"));
         }
         known.extend((index == known.len()).then_some(name));
-        Ok(index as u32 + 1)
+        Ok(index as u16 + 1)
     }
 
     pub(super) fn finish(self) -> ModelLog {
@@ -95,12 +95,13 @@ pub(super) fn sort(log: &mut ModelLog) {
         renumber(log);
     }
     log.start = log.requests.first().map_or(Time::ZERO, |first| first.arrival);
+    log.clock.has_dates = log.start > Time::DAY * 1000;
     log.requests.iter_mut().for_each(|request| request.arrival = request.arrival - log.start);
 }
 
 /// A key's number decides its machines, which must not depend on the order of the rows.
 fn renumber(log: &mut ModelLog) {
-    let mut numbers = [(); 4].map(|()| FxHashMap::from_iter([(0, 0)]));
+    let mut numbers = [(); 5].map(|()| FxHashMap::from_iter([(0, 0)]));
     for request in &mut log.requests {
         for (label, numbers) in request.labels().into_iter().zip(&mut numbers) {
             let next = numbers.len() as u32;

@@ -10,7 +10,7 @@ use super::names::{Meaning, Name, Unit, format_of};
 use super::numbers::{self, Locale, Problem};
 use super::row::Row;
 use super::timestamp::{self, Reading};
-use super::{Request, Skip};
+use super::{Event, Request, Skip};
 use crate::units::Time;
 use crate::{Error, Result};
 
@@ -28,7 +28,7 @@ pub(super) struct Record<'n> {
     /// A hash of its id; 0 for none.
     pub(super) id: u64,
     /// The same for its key, conversation, deployment and machine.
-    pub(super) labels: [u64; 4],
+    pub(super) labels: [u64; 5],
 }
 
 /// A row's values by what they mean in its format.
@@ -141,6 +141,12 @@ impl<'r, 'n> Fields<'r, 'n> {
                 ttft_s: ttft.filter(|_| !is_whole).unwrap_or(f32::NAN),
                 total_s: total.or(ttft.filter(|_| is_whole)).unwrap_or(f32::NAN),
                 wait_s: self.duration(Field::Wait)?.unwrap_or(f32::NAN),
+                event: match self.text(Field::Event) {
+                    Some("user") => Event::User,
+                    Some("tool") => Event::Tool,
+                    Some("reset") => Event::Reset,
+                    _ => Event::Unknown,
+                },
                 ..Request::default()
             },
             start,
@@ -149,7 +155,8 @@ impl<'r, 'n> Fields<'r, 'n> {
             bare_latency: bare(Field::Ttft, ttft).or(bare(Field::Total, total)),
             has_output: output.is_some(),
             id: hash(Field::Id),
-            labels: [Field::Key, Field::Conversation, Field::Deployment, Field::Machine].map(hash),
+            labels: [Field::Key, Field::Conversation, Field::Deployment, Field::Machine, Field::Prefix]
+                .map(hash),
         }))
     }
 
