@@ -115,6 +115,28 @@ pub fn list(items: &[String]) -> String {
     }
 }
 
+/// Each text once, in the order first seen.
+pub(crate) fn distinct(texts: impl IntoIterator<Item = String>) -> Vec<String> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    texts.into_iter().filter(|text| seen.insert(text.clone())).collect()
+}
+
+/// With a capital first letter.
+pub(crate) fn capitalised(text: &str) -> String {
+    let mut chars = text.chars();
+    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}
+
+/// A provider as it writes its own name: `Azure`, `OpenAI`.
+pub fn provider(name: &str) -> String {
+    if name == "openai" { "OpenAI".into() } else { capitalised(name) }
+}
+
+/// A deployment type as the vendor writes it: `Data Zone Provisioned`.
+pub fn deployment_type(name: &str) -> String {
+    name.split('_').map(capitalised).collect::<Vec<_>>().join(" ")
+}
+
 /// The space at which no line breaks.
 pub(crate) const TIE: &str = "\u{a0}";
 

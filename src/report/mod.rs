@@ -9,6 +9,7 @@ mod csv;
 mod draw;
 pub mod fit;
 pub mod format;
+mod inputs;
 mod key_rates;
 mod output;
 #[cfg(feature = "charts")]
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 
 pub use chart::Chart;
 pub use csv::flat_row;
+pub use inputs::Input;
 pub use output::default_dir;
 #[cfg(feature = "cli")]
 pub(crate) use output::write_file;
@@ -40,8 +42,10 @@ pub struct Report {
     pub subtitle: String,
     /// What was asked.
     pub question: Option<String>,
-    /// A decision, shown before everything else.
+    /// The answer, shown before everything else.
     pub verdict: Option<String>,
+    /// What the answer was worked out from, shown right after it.
+    pub inputs: Vec<Input>,
     /// What the figures mean, most important first.
     pub sentences: Vec<String>,
     /// The figures.

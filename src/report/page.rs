@@ -30,8 +30,11 @@ impl Report {
                     }
                     main {
                         @if let Some(verdict) = &self.verdict { p.verdict { (prose(verdict)) } }
-                        (list("findings", "What the results say", &self.sentences))
+                        @if !self.inputs.is_empty() {
+                            dl.inputs { @for input in &self.inputs { dt { (input.name) } dd { (prose(&input.value)) } } }
+                        }
                         @for chart in lead_chart { figure { (PreEscaped(chart.svg())) } }
+                        (list("findings", "Findings", &self.sentences))
                         (list("caveats", "How far to trust this", &self.caveats))
                         @for shown in main { (table("results", shown)) }
                         @for chart in other_charts { figure { (PreEscaped(chart.svg())) } }

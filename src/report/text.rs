@@ -4,7 +4,7 @@ use comfy_table::{CellAlignment, ContentArrangement, LineStyle, TableStyle};
 use textwrap::core::display_width;
 
 use super::format::{TIE, one_line, tie_units};
-use super::{Report, Table};
+use super::{Input, Report, Table};
 
 const WIDTH: usize = 100;
 const GAP: usize = 2;
@@ -16,6 +16,7 @@ impl Report {
     pub fn terminal(&self) -> String {
         let mut blocks = vec![[&self.title, &self.subtitle].map(|line| wrap(line, "", "")).join("\n")];
         blocks.extend(self.question.iter().chain(&self.verdict).map(|text| wrap(text, "", "")));
+        blocks.push(inputs(&self.inputs));
         for table in self.tables.iter().filter(|table| !table.page_only) {
             let parts = [wrap(&table.title, "", ""), grid(table), wrap(&table.note, "", "")];
             blocks.push(parts.join("\n"));
@@ -39,7 +40,11 @@ impl Report {
         let mut blocks = vec![format!("# {}", escaped(&self.title)), escaped(&self.subtitle)];
         blocks.extend(self.question.iter().map(|question| format!("> {}", escaped(question))));
         blocks.extend(self.verdict.iter().map(|verdict| format!("**{}**", escaped(verdict))));
-        blocks.push(bullets(&self.sentences));
+        let input = |input: &Input| format!("- **{}:** {}\n", escaped(&input.name), escaped(&input.value));
+        blocks.push(self.inputs.iter().map(input).collect());
+        if !self.sentences.is_empty() {
+            blocks.extend(["## Findings".into(), bullets(&self.sentences)]);
+        }
         for table in self.tables.iter().filter(|table| !table.page_only) {
             blocks.extend((!table.title.is_empty()).then(|| format!("## {}", escaped(&table.title))));
             blocks.extend([pipe_table(table), escaped(&table.note)]);
@@ -70,6 +75,15 @@ fn wrap(text: &str, first: &str, rest: &str) -> String {
     let options = textwrap::Options::new(WIDTH).word_splitter(textwrap::WordSplitter::NoHyphenation);
     let text = tie_units(&one_line(text));
     textwrap::fill(&text, options.initial_indent(first).subsequent_indent(rest)).replace(TIE, " ")
+}
+
+fn inputs(inputs: &[Input]) -> String {
+    let width = inputs.iter().map(|input| display_width(&input.name)).max().unwrap_or(0) + GAP;
+    let line = |input: &Input| {
+        let name = one_line(&input.name) + &" ".repeat(width - display_width(&input.name));
+        wrap(&input.value, &name, &" ".repeat(width)) + "\n"
+    };
+    inputs.iter().map(line).collect()
 }
 
 fn bullets(items: &[String]) -> String {

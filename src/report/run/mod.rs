@@ -12,7 +12,9 @@ mod sweep;
 mod tables;
 
 use self::sweep::Sweep;
-use super::{Report, csv};
+pub(super) use super::format::capitalised;
+use super::format::distinct;
+use super::{Input, Report, csv};
 use crate::result::RunResult;
 
 impl Report {
@@ -28,6 +30,7 @@ impl Report {
             title: result.name().to_owned(),
             subtitle: sweep.setup(),
             question: result.question().map(str::to_owned),
+            inputs: Input::of_scenario(&result.scenario, &result.cells),
             sentences,
             tables: tables::of(&sweep),
             charts,
@@ -54,15 +57,4 @@ fn highest<T>(items: impl IntoIterator<Item = T>, score: impl Fn(&T) -> f64) -> 
 fn spread<T: Clone>(items: &[T], most: usize) -> Vec<T> {
     let count = items.len().min(most);
     (0..count).map(|n| items[n * (items.len() - 1) / (count - 1).max(1)].clone()).collect()
-}
-
-/// Each text once, in the order first seen.
-fn distinct(texts: impl IntoIterator<Item = String>) -> Vec<String> {
-    let mut seen = rustc_hash::FxHashSet::default();
-    texts.into_iter().filter(|text| seen.insert(text.clone())).collect()
-}
-
-pub(super) fn capitalised(text: &str) -> String {
-    let mut chars = text.chars();
-    chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
 }
