@@ -66,6 +66,11 @@ pub fn exact(value: f64) -> Figure {
     Figure { value, low: None, high: None }
 }
 
+/// A figure's interval, which may end at infinity, or its value twice where it has none.
+pub(super) fn ends(figure: Figure) -> (f64, f64) {
+    figure.low.map_or((figure.value, figure.value), |low| (low, figure.high.unwrap_or(f64::INFINITY)))
+}
+
 /// A scale, whose range is found from what it must show.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Axis {
@@ -165,6 +170,8 @@ pub enum Stroke {
     Dashed,
     /// Dots.
     Dotted,
+    /// Filled down to the axis. To stack areas, put the highest first.
+    Area,
     /// Markers alone.
     None,
 }
@@ -211,10 +218,10 @@ pub struct Row {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Bar {
     /// Filled stretches, each from one value to another.
-    pub spans: Vec<(Key, f64, f64)>,
+    pub spans: Vec<(LegendKey, f64, f64)>,
     /// Markers, each with whiskers for its interval.
-    pub dots: Vec<(Key, Figure)>,
-    /// Whiskers with no marker.
+    pub dots: Vec<(LegendKey, Figure)>,
+    /// Whiskers with no marker. An upper end of infinity is drawn as an arrow.
     pub interval: Option<(f64, f64)>,
     /// Set just past its end or, where there are several columns, before it.
     pub text: String,
@@ -222,13 +229,13 @@ pub struct Bar {
 
 impl Bar {
     /// A bar from zero, with the figure's interval and its value in words.
-    pub fn of(key: Key, figure: Figure, unit: Unit) -> Self {
-        let (interval, text) = (figure.low.zip(figure.high), unit.format(figure.value));
+    pub fn of(key: LegendKey, figure: Figure, unit: Unit) -> Self {
+        let (interval, text) = (figure.low.map(|_| ends(figure)), unit.format(figure.value));
         Self { spans: vec![(key, 0.0, figure.value)], interval, text, ..Self::default() }
     }
 
     /// Parts laid end to end from zero, with their sum in words.
-    pub fn stacked(parts: impl IntoIterator<Item = (Key, f64)>, unit: Unit) -> Self {
+    pub fn stacked(parts: impl IntoIterator<Item = (LegendKey, f64)>, unit: Unit) -> Self {
         let mut total = 0.0;
         let spans = parts.into_iter().map(|(key, size)| {
             total += size;
@@ -240,14 +247,17 @@ impl Bar {
 
 /// A colour and what it means. The legend lists each name that shows; a name may be empty.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Key {
+pub struct LegendKey {
     /// What it means.
     pub name: String,
     /// Its colour.
     pub colour: Colour,
 }
 
-impl Key {
+/// The earlier name of [`LegendKey`].
+pub type Key = LegendKey;
+
+impl LegendKey {
     /// A named colour.
     pub fn new(name: impl Into<String>, colour: Colour) -> Self {
         Self { name: name.into(), colour }

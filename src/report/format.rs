@@ -2,8 +2,6 @@
 
 use serde_json::Value;
 
-use crate::result::Figure;
-
 /// What a number measures, and so how it is written.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Unit {
@@ -18,6 +16,8 @@ pub enum Unit {
     Duration,
     /// US dollars: `$5,240`.
     Usd,
+    /// A moment in UTC, given in seconds since 1970: `29 Dec 14:00`.
+    Date,
 }
 
 impl Unit {
@@ -25,6 +25,7 @@ impl Unit {
     pub fn format(self, value: f64) -> String {
         match self {
             _ if !value.is_finite() => "-".into(),
+            Self::Date => date(value, "%-d %b %H:%M"),
             _ if value < 0.0 => format!("-{}", self.format(-value)),
             Self::Number => trimmed(value, decimals(value)),
             Self::Share if value > 0.0 && value < 0.0005 => "<0.1%".into(),
@@ -41,11 +42,6 @@ impl Unit {
         }
     }
 
-    /// A figure's interval, such as `2.40–2.62 s`; empty with one trial.
-    pub fn interval(self, figure: Figure) -> String {
-        figure.low.zip(figure.high).map(|(low, high)| self.range(low, high)).unwrap_or_default()
-    }
-
     /// Two values with the unit written once, or one value if they read the same.
     pub fn range(self, low: f64, high: f64) -> String {
         let (low, high) = (self.format(low), self.format(high));
@@ -55,6 +51,12 @@ impl Unit {
             _ => format!("{low}–{high}"),
         }
     }
+}
+
+/// Seconds since 1970 in a `strftime` pattern, in UTC.
+pub(crate) fn date(seconds: f64, pattern: &str) -> String {
+    let moment = jiff::Timestamp::from_second(seconds.round() as i64);
+    moment.map_or("-".into(), |moment| moment.strftime(pattern).to_string())
 }
 
 /// The seconds in the unit that suits a span, and its name.

@@ -1,6 +1,6 @@
 //! The chart of each key's rate, simulated or logged.
 
-use super::chart::{Axis, Bar, Bars, Chart, Colour, Key, Mark, Plot, Row, Spacing, exact};
+use super::chart::{Axis, Bar, Bars, Chart, Colour, LegendKey, Mark, Plot, Row, Spacing, exact};
 use super::format::Unit;
 use crate::result::KeyRate;
 
@@ -12,14 +12,14 @@ pub(super) fn chart<'a>(
 ) -> Chart {
     let row = |(group, key): (String, &KeyRate)| {
         let mean = match key.mean_rpm > f64::from(limit) {
-            true => Key::new("mean, over the line", Colour::RED),
-            false => Key::new("mean", Colour::BLUE),
+            true => LegendKey::new("mean, over the line", Colour::RED),
+            false => LegendKey::new("mean", Colour::BLUE),
         };
         let mut bar = Bar::of(mean, exact(key.mean_rpm), Unit::Number);
         if key.mean_rpm >= 1.0 {
             bar.text = format!("{:.1}", key.mean_rpm);
         }
-        bar.dots.push((Key::new("busiest 60 seconds", Colour::INK), exact(key.peak_rpm.into())));
+        bar.dots.push((LegendKey::new("busiest 60 seconds", Colour::INK), exact(key.peak_rpm.into())));
         Row { group, label: key.label.clone(), bars: vec![bar] }
     };
     let axis = Axis::new("Requests a minute", Unit::Number, Spacing::FromZero);

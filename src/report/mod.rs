@@ -4,6 +4,7 @@
 //! drawn until a chart, the page or the folder is asked for.
 
 pub mod chart;
+mod check;
 mod csv;
 #[cfg(feature = "charts")]
 mod draw;
@@ -19,6 +20,7 @@ pub mod replay;
 mod run;
 mod table;
 mod text;
+pub mod words;
 
 use std::path::{Path, PathBuf};
 
@@ -28,7 +30,10 @@ pub use inputs::Input;
 pub use output::default_dir;
 #[cfg(feature = "cli")]
 pub(crate) use output::write_file;
-pub use table::{Column, Entry, Table};
+pub use table::{Column, Table, TableEntry};
+
+/// The earlier name of [`TableEntry`].
+pub type Entry = TableEntry;
 
 use crate::Result;
 use crate::result::Assumption;

@@ -4,7 +4,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::format::one_line;
 use super::text::spans;
-use super::{Report, Table};
+use super::{Chart, Report, Table};
 
 impl Report {
     /// A whole HTML document, with the charts inline and no script.
@@ -33,11 +33,11 @@ impl Report {
                         @if !self.inputs.is_empty() {
                             dl.inputs { @for input in &self.inputs { dt { (input.name) } dd { (prose(&input.value)) } } }
                         }
-                        @for chart in lead_chart { figure { (PreEscaped(chart.svg())) } }
+                        @for chart in lead_chart { (figure(chart)) }
                         (list("findings", "Findings", &self.sentences))
                         (list("caveats", "How far to trust this", &self.caveats))
                         @for shown in main { (table("results", shown)) }
-                        @for chart in other_charts { figure { (PreEscaped(chart.svg())) } }
+                        @for chart in other_charts { (figure(chart)) }
                         @for snippet in &self.snippets {
                             section { h2 { (prose(&snippet.title)) } pre { code { (snippet.code) } } }
                         }
@@ -63,6 +63,11 @@ fn prose(text: &str) -> Markup {
     }
 }
 
+/// The style sheet shows the drawing that suits the screen.
+fn figure(chart: &Chart) -> Markup {
+    html! { figure { div.wide { (PreEscaped(chart.svg())) } div.narrow { (PreEscaped(chart.narrow_svg())) } } }
+}
+
 fn list(class: &str, heading: &str, items: &[String]) -> Markup {
     html! {
         @if !items.is_empty() {
@@ -76,14 +81,14 @@ fn table(class: &str, table: &Table) -> Markup {
         section class=(class) {
             h2 { @if table.title.is_empty() { "Figures" } @else { (prose(&table.title)) } }
             div.scroll {
-                table {
+                table.stacks[table.columns.len() > 3] {
                     thead { tr {
                         @for column in &table.columns { th.figure[column.figures] scope="col" { (column.title) } }
                     } }
                     tbody {
                         @for row in &table.rows { tr {
                             @for (entry, column) in row.iter().zip(&table.columns) {
-                                td.figure[column.figures] {
+                                td.figure[column.figures] data-label=(column.title) {
                                     (prose(&entry.text))
                                     @if !entry.detail.is_empty() { small { (entry.detail) } }
                                 }
@@ -92,7 +97,8 @@ fn table(class: &str, table: &Table) -> Markup {
                     }
                 }
             }
-            @if !table.note.is_empty() { p.note { (prose(&table.note)) } }
+            @let note = table.full_note();
+            @if !note.is_empty() { p.note { (prose(&note)) } }
         }
     }
 }

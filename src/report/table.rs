@@ -1,7 +1,11 @@
 //! Tables of figures that are already written out.
 
-use super::format::{self, Unit};
+use super::format::Unit;
+use super::words;
 use crate::result::{Assumption, Basis, Figure};
+
+/// Follows a figure whose interval has no upper end.
+const OPEN_END: &str = " (+)";
 
 /// Rows under a heading.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -11,7 +15,7 @@ pub struct Table {
     /// The columns, left to right.
     pub columns: Vec<Column>,
     /// An entry for each column.
-    pub rows: Vec<Vec<Entry>>,
+    pub rows: Vec<Vec<TableEntry>>,
     /// A line below the table; may be empty.
     pub note: String,
     /// Detail that the page shows, and the terminal and Markdown leave out.
@@ -41,27 +45,48 @@ impl Column {
 
 /// One place in a table.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Entry {
+pub struct TableEntry {
     /// What every format shows.
     pub text: String,
     /// Small print that the page adds, such as the interval.
     pub detail: String,
 }
 
-impl Entry {
-    /// A figure with its interval as the small print.
+impl TableEntry {
+    /// A figure with its interval as the small print. A `+` marks an interval with no upper end.
     pub fn figure(figure: Figure, unit: Unit) -> Self {
-        Self { text: unit.format(figure.value), detail: unit.interval(figure) }
+        let (text, interval) = (unit.format(figure.value), unit.interval(figure));
+        let detail = if interval == text { String::new() } else { interval };
+        let is_open = figure.low.is_some() && figure.high.is_none();
+        Self { text: if is_open { text + OPEN_END } else { text }, detail }
     }
 }
 
-impl<T: Into<String>> From<T> for Entry {
+impl Unit {
+    /// A figure's interval, such as `2.40–2.62 s` or `2.40 s or more`; empty with one trial.
+    pub fn interval(self, figure: Figure) -> String {
+        match (figure.low, figure.high) {
+            (Some(low), Some(high)) => self.range(low, high),
+            (Some(low), None) => format!("{} or more", self.format(low)),
+            (None, _) => String::new(),
+        }
+    }
+}
+
+impl<T: Into<String>> From<T> for TableEntry {
     fn from(text: T) -> Self {
         Self { text: text.into(), detail: String::new() }
     }
 }
 
 impl Table {
+    /// The note, and what the mark of an open interval means where the table has one.
+    pub(super) fn full_note(&self) -> String {
+        let has_open_end = self.rows.iter().flatten().any(|entry| entry.text.ends_with(OPEN_END));
+        let mark = "(+) The trials are too few to put an upper end on this figure.";
+        format!("{} {}", self.note, if has_open_end { mark } else { "" }).trim().to_owned()
+    }
+
     /// Each value with its basis, source and date; the least certain come first.
     pub fn of_assumptions(assumptions: &[Assumption]) -> Self {
         let basis = |assumption: &Assumption| match assumption.basis {
@@ -73,14 +98,13 @@ impl Table {
         let mut sorted: Vec<&Assumption> = assumptions.iter().collect();
         sorted.sort_by_key(|assumption| basis(assumption));
         let rows = sorted.into_iter().map(|assumption| {
-            let range = assumption
-                .range
-                .as_ref()
-                .map(|[low, high]| format!("{} to {}", format::value(low), format::value(high)));
+            let value = |value| words::assumption_value(&assumption.name, value);
+            let range =
+                assumption.range.as_ref().map(|[low, high]| format!("{} to {}", value(low), value(high)));
             vec![
-                assumption.name.as_str().into(),
+                TableEntry { text: words::assumption(&assumption.name), detail: assumption.name.clone() },
                 assumption.of.as_str().into(),
-                Entry { text: format::value(&assumption.value), detail: range.unwrap_or_default() },
+                TableEntry { text: value(&assumption.value), detail: range.unwrap_or_default() },
                 basis(assumption).1.into(),
                 assumption.source.as_str().into(),
                 assumption.date.as_deref().unwrap_or_default().into(),
@@ -91,7 +115,7 @@ impl Table {
             columns: ["name", "of", "value", "basis", "source", "date"].map(Column::text).into(),
             rows: rows.collect(),
             note: "Documented: the vendor states it. Measured: from public data or a log. \
-                   Assumed: nobody outside the provider knows. Small print is the plausible range."
+                   Assumed: nobody outside the provider knows. Small print is the field's name and its plausible range."
                 .into(),
             page_only: true,
         }

@@ -10,18 +10,19 @@ const WIDTH: usize = 100;
 const GAP: usize = 2;
 /// A column of words is not squeezed below this.
 const NARROWEST: usize = 10;
+/// A longer word than this may be broken.
+const LONGEST_WORD: usize = 22;
 
 impl Report {
     /// Plain text for 100 columns, ending in a newline.
     pub fn terminal(&self) -> String {
         let mut blocks = vec![[&self.title, &self.subtitle].map(|line| wrap(line, "", "")).join("\n")];
         blocks.extend(self.question.iter().chain(&self.verdict).map(|text| wrap(text, "", "")));
-        blocks.push(inputs(&self.inputs));
+        blocks.extend([inputs(&self.inputs), bullets(&self.sentences)]);
         for table in self.tables.iter().filter(|table| !table.page_only) {
-            let parts = [wrap(&table.title, "", ""), grid(table), wrap(&table.note, "", "")];
+            let parts = [wrap(&table.title, "", ""), grid(table), wrap(&table.full_note(), "", "")];
             blocks.push(parts.join("\n"));
         }
-        blocks.push(bullets(&self.sentences));
         for snippet in &self.snippets {
             let lines =
                 snippet.code.lines().map(|line| format!("    {}", one_line(&line.replace('\t', "    "))));
@@ -47,7 +48,7 @@ impl Report {
         }
         for table in self.tables.iter().filter(|table| !table.page_only) {
             blocks.extend((!table.title.is_empty()).then(|| format!("## {}", escaped(&table.title))));
-            blocks.extend([pipe_table(table), escaped(&table.note)]);
+            blocks.extend([pipe_table(table), escaped(&table.full_note())]);
         }
         for snippet in &self.snippets {
             let longest_run = snippet.code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
@@ -102,8 +103,14 @@ fn grid(table: &Table) -> String {
     let span = |columns: &[usize], widths: &[usize]| columns.iter().map(|&c| widths[c] + GAP).sum::<usize>();
 
     let room_for_words = WIDTH + GAP - span(&figures, &widths).min(WIDTH * 3 / 4);
+    let narrowest = |column: usize| {
+        let words =
+            table.rows.iter().filter_map(|row| row.get(column)).flat_map(|entry| entry.text.split(' '));
+        words.map(display_width).max().unwrap_or(0).clamp(NARROWEST, LONGEST_WORD)
+    };
+    let narrowest: Vec<usize> = (0..widths.len()).map(narrowest).collect();
     while span(&words, &widths) > room_for_words
-        && let Some(&widest) = words.iter().filter(|&&c| widths[c] > NARROWEST).max_by_key(|&&c| widths[c])
+        && let Some(&widest) = words.iter().filter(|&&c| widths[c] > narrowest[c]).max_by_key(|&&c| widths[c])
     {
         widths[widest] = (widths[widest] - 1).min(WIDTH);
     }

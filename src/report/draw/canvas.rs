@@ -52,11 +52,40 @@ impl Rect {
 }
 
 /// The backend writes to a string and cannot fail, so its results are dropped.
-pub(super) struct Canvas<'a>(SVGBackend<'a>);
+pub(super) struct Canvas<'a> {
+    backend: SVGBackend<'a>,
+    pub frame: Frame,
+    /// An interval has been drawn that goes on past its axis.
+    pub has_open_end: bool,
+}
+
+/// A chart's width, and the margins of what is drawn in it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Frame {
+    pub width: f64,
+    pub left: f64,
+    pub right: f64,
+}
+
+impl Frame {
+    /// For a desktop, a slide or paper.
+    pub(super) const WIDE: Self = Self { width: 880.0, left: 28.0, right: 852.0 };
+    /// For a phone.
+    pub(super) const NARROW: Self = Self { width: 380.0, left: 10.0, right: 370.0 };
+
+    pub(super) fn is_narrow(self) -> bool {
+        self == Self::NARROW
+    }
+
+    /// The width between the margins.
+    pub(super) fn room(self) -> f64 {
+        self.right - self.left
+    }
+}
 
 impl<'a> Canvas<'a> {
-    pub(super) fn new(backend: SVGBackend<'a>) -> Self {
-        Self(backend)
+    pub(super) fn new(backend: SVGBackend<'a>, frame: Frame) -> Self {
+        Self { backend, frame, has_open_end: false }
     }
 
     /// One line of text, centred on the height of `at`.
@@ -73,7 +102,7 @@ impl<'a> Canvas<'a> {
         // plotters divides a font's size by 1.24.
         let face = FontDesc::new(FAMILY.into(), font.size * SUBPIXELS * 1.24, weight);
         let style = face.color(&rgb(font.colour)).pos(Pos::new(across, VPos::Center));
-        let _ = self.0.draw_text(&one_line(text), &style, whole((at.0, at.1 + font.size * 0.08)));
+        let _ = self.backend.draw_text(&one_line(text), &style, whole((at.0, at.1 + font.size * 0.08)));
     }
 
     /// Several lines, together centred on the height of `at`.
@@ -86,21 +115,21 @@ impl<'a> Canvas<'a> {
 
     pub(super) fn rect(&mut self, rect: Rect, colour: Colour, opacity: f64) {
         let corners = (whole((rect.left, rect.top)), whole((rect.right, rect.bottom)));
-        let _ = self.0.draw_rect(corners.0, corners.1, &style(colour, opacity, 0.0), true);
+        let _ = self.backend.draw_rect(corners.0, corners.1, &style(colour, opacity, 0.0), true);
     }
 
     pub(super) fn polygon(&mut self, corners: impl IntoIterator<Item = Xy>, colour: Colour, opacity: f64) {
-        let _ = self.0.fill_polygon(corners.into_iter().map(whole), &style(colour, opacity, 0.0));
+        let _ = self.backend.fill_polygon(corners.into_iter().map(whole), &style(colour, opacity, 0.0));
     }
 
     pub(super) fn line(&mut self, points: &[Xy], colour: Colour, width: f64) {
-        let _ = self.0.draw_path(points.iter().copied().map(whole), &style(colour, 1.0, width));
+        let _ = self.backend.draw_path(points.iter().copied().map(whole), &style(colour, 1.0, width));
     }
 
     pub(super) fn stroke(&mut self, points: &[Xy], colour: Colour, width: f64, stroke: Stroke) {
         let (dash, gap) = match stroke {
             Stroke::None => return,
-            Stroke::Solid => return self.line(points, colour, width),
+            Stroke::Solid | Stroke::Area => return self.line(points, colour, width),
             Stroke::Dashed => (6, 4),
             Stroke::Dotted => (2, 3),
         };
@@ -109,13 +138,27 @@ impl<'a> Canvas<'a> {
         }
     }
 
-    /// A line between two points of one height or one place across, with a cap at each end.
-    pub(super) fn whisker(&mut self, from: Xy, to: Xy, colour: Colour) {
-        if distance(from, to) >= 2.0 {
-            let (dx, dy) = if from.1 == to.1 { (0.0, 3.0) } else { (3.0, 0.0) };
-            let cap = |(x, y): Xy| [(x, y), (x - dx, y - dy), (x + dx, y + dy), (x, y)];
+    /// A line between two points of one height or one place across, with a cap at each end. Where the
+    /// interval goes on past `to`, that end is an arrow.
+    pub(super) fn whisker(&mut self, from: Xy, to: Xy, is_open: bool, colour: Colour) {
+        if distance(from, to) < 2.0 {
+            return;
+        }
+        let (dx, dy) = if from.1 == to.1 { (0.0, 3.0) } else { (3.0, 0.0) };
+        let cap = |(x, y): Xy| [(x, y), (x - dx, y - dy), (x + dx, y + dy), (x, y)];
+        if is_open {
+            self.line(&[&cap(from)[..], &[to]].concat(), colour, 1.1);
+            self.arrowhead(to, (dy / 3.0, -dx / 3.0), colour);
+        } else {
             self.line(&[cap(from), cap(to)].concat(), colour, 1.1);
         }
+    }
+
+    /// Says that an interval goes on from `tip`, in a `direction` of length one.
+    pub(super) fn arrowhead(&mut self, (x, y): Xy, (dx, dy): Xy, colour: Colour) {
+        let barb = |side: f64| (x - 5.0 * dx + side * dy, y - 5.0 * dy + side * dx);
+        self.polygon([(x + 3.0 * dx, y + 3.0 * dy), barb(3.8), barb(-3.8)], colour, 1.0);
+        self.has_open_end = true;
     }
 
     /// Each colour has its own shape, so that lines can be told apart in grey print too.
@@ -130,7 +173,7 @@ impl<'a> Canvas<'a> {
         };
         for (radius, colour) in [((radius + 0.9) * stretch, WHITE), (radius * stretch, colour)] {
             if corners == 0 {
-                let _ = self.0.draw_circle(
+                let _ = self.backend.draw_circle(
                     whole((x, y)),
                     (radius * SUBPIXELS) as u32,
                     &style(colour, 1.0, 0.0),

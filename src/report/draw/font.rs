@@ -37,7 +37,7 @@ impl Font {
     pub(super) const HEADING: Self = Self { size: 13.5, bold: true, colour: Colour::INK };
     pub(super) const LABEL: Self = Self { size: 13.0, bold: false, colour: Colour::INK };
     pub(super) const TICK: Self = Self { size: 12.5, bold: false, colour: MUTED };
-    pub(super) const FOOTNOTE: Self = Self { size: 11.5, bold: false, colour: MUTED };
+    pub(super) const FOOTNOTE: Self = Self { size: 12.0, bold: false, colour: MUTED };
 
     pub(super) fn line_height(self) -> f64 {
         self.size * 1.32

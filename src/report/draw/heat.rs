@@ -3,13 +3,36 @@
 use super::canvas::{Align, Canvas, GRID, Rect, WHITE, blend};
 use super::font::Font;
 use super::scale::{Scale, extent};
-use super::{LEFT, RIGHT};
 use crate::report::chart::{Colour, Grid, Heat, exact};
 
 pub(super) fn draw(canvas: &mut Canvas, plot: &Heat, top: f64) -> f64 {
-    let labels: Vec<String> = plot.rows.iter().map(|row| Font::LABEL.shorten(row, 250.0)).collect();
-    let left = LEFT + Font::LABEL.widest(&labels) + 10.0;
-    let width = (RIGHT - left) / plot.columns.len().max(1) as f64;
+    if canvas.frame.is_narrow() && plot.columns.len() > plot.rows.len() {
+        draw_grids(canvas, &turned(plot), top)
+    } else {
+        draw_grids(canvas, plot, top)
+    }
+}
+
+/// With rows and columns swapped.
+fn turned(plot: &Heat) -> Heat {
+    let turn = |grid: &Grid| {
+        let column = |index: usize| grid.values.iter().filter_map(|row| row.get(index).cloned()).collect();
+        Grid { values: (0..plot.columns.len()).map(column).collect(), ..grid.clone() }
+    };
+    Heat {
+        x_title: format!("Rows: {}", plot.x_title),
+        columns: plot.rows.clone(),
+        rows: plot.columns.clone(),
+        grids: plot.grids.iter().map(turn).collect(),
+    }
+}
+
+fn draw_grids(canvas: &mut Canvas, plot: &Heat, top: f64) -> f64 {
+    let frame = canvas.frame;
+    let labels: Vec<String> =
+        plot.rows.iter().map(|row| Font::LABEL.shorten(row, frame.room() * 0.3)).collect();
+    let left = frame.left + Font::LABEL.widest(&labels) + 10.0;
+    let width = (frame.right - left) / plot.columns.len().max(1) as f64;
     let height = if plot.rows.len() > 8 { 20.0 } else { 34.0 };
     // Narrow columns are named at every second or third.
     let stride = ((Font::TICK.widest(&plot.columns).min(70.0) + 8.0) / width).ceil().max(1.0);
@@ -23,11 +46,12 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Heat, top: f64) -> f64 {
         let mut scale = Scale::new(&grid.axis, values(grid).map(exact), &[], 4.0);
         scale.pixels = (0.0, 1.0);
         canvas.text(
-            &Font::HEADING.shorten(&grid.axis.title, 420.0),
-            (LEFT, y + 10.0),
+            &Font::HEADING.shorten(&grid.axis.title, frame.room().min(420.0)),
+            (frame.left, y + 10.0),
             Font::HEADING,
             Align::Left,
         );
+        y += if frame.is_narrow() { 20.0 } else { 0.0 };
         key(canvas, grid, &scale, y + 10.0);
         y += 26.0;
         let words = |value: &Result<f64, String>| {
@@ -52,14 +76,14 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Heat, top: f64) -> f64 {
         }
         for (column, name) in &names {
             let x = (left + (*column as f64 + 0.5) * width, y + 4.0 + names_height / 2.0);
-            if x.0 + Font::TICK.widest(name) / 2.0 < RIGHT + LEFT {
+            if x.0 + Font::TICK.widest(name) / 2.0 < frame.width {
                 canvas.lines(name, x, Font::TICK, Align::Centre);
             }
         }
         y += names_height + 12.0;
     }
-    let title = Font::HEADING.shorten(&plot.x_title, RIGHT - left);
-    canvas.text(&title, ((left + RIGHT) / 2.0, y + 6.0), Font::HEADING, Align::Centre);
+    let title = Font::HEADING.shorten(&plot.x_title, frame.right - left);
+    canvas.text(&title, ((left + frame.right) / 2.0, y + 6.0), Font::HEADING, Align::Centre);
     y + 16.0
 }
 
@@ -69,9 +93,10 @@ fn values(grid: &Grid) -> impl Iterator<Item = f64> {
 
 /// The shades from the least value to the most.
 fn key(canvas: &mut Canvas, grid: &Grid, scale: &Scale, y: f64) {
+    let frame = canvas.frame;
     let (least, most) = extent(values(grid));
     let [low, high] = [least, most].map(|value| grid.axis.unit.format(value));
-    let left = RIGHT - Font::TICK.width(&high) - 126.0;
+    let left = frame.right - Font::TICK.width(&high) - 126.0;
     for step in 0..12 {
         let depth = scale.at(least) + (scale.at(most) - scale.at(least)) * f64::from(step) / 11.0;
         canvas.rect(
@@ -81,7 +106,7 @@ fn key(canvas: &mut Canvas, grid: &Grid, scale: &Scale, y: f64) {
         );
     }
     canvas.text(&low, (left - 6.0, y), Font::TICK, Align::Right);
-    canvas.text(&high, (RIGHT, y), Font::TICK, Align::Right);
+    canvas.text(&high, (frame.right, y), Font::TICK, Align::Right);
 }
 
 /// One hue that darkens steadily, which reads the same with any colour vision.

@@ -70,7 +70,7 @@ impl Labels {
                 [first, _, .., last] if ordered => format!("{first}–{last}"),
                 _ => names.join(", "),
             };
-            let text = Font::LABEL.shorten(&text, 330.0);
+            let text = Font::LABEL.shorten(&text, (self.area.right - self.area.left - 30.0).min(330.0));
             match self
                 .labels
                 .iter_mut()
@@ -152,7 +152,7 @@ impl Labels {
     }
 
     fn take_best(&mut self, places: impl Iterator<Item = (Xy, f64)>, width: f64) -> Option<Xy> {
-        let area = Rect { top: self.area.top - 4.0, right: self.area.right + 12.0, ..self.area };
+        let area = Rect { top: self.area.top - 4.0, right: self.area.right + 8.0, ..self.area };
         let free = places.filter_map(|(centre, cost)| {
             let room = Rect::around(centre, width, HEIGHT);
             let inside = area.holds((room.left, room.top)) && area.holds((room.right, room.bottom));

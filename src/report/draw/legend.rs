@@ -3,7 +3,6 @@
 use super::canvas::{Align, Canvas, Rect};
 use super::font::Font;
 use super::scale::Scale;
-use super::{LEFT, RIGHT};
 use crate::report::chart::{Colour, Mark, Stroke};
 
 const SAMPLE: f64 = 24.0;
@@ -23,9 +22,8 @@ pub(super) struct Legend(Vec<(String, Colour, Sample)>);
 impl Legend {
     /// Adds an entry, unless its name is empty or already there.
     pub(super) fn add(&mut self, name: &str, colour: Colour, sample: Sample) {
-        let name = Font::LABEL.shorten(name, 700.0);
         if !name.is_empty() && !self.0.iter().any(|entry| entry.0 == name) {
-            self.0.push((name, colour, sample));
+            self.0.push((name.to_owned(), colour, sample));
         }
     }
 
@@ -37,7 +35,8 @@ impl Legend {
     pub(super) fn draw(&self, canvas: &mut Canvas, left: f64, top: f64) -> f64 {
         let (mut x, mut y) = (left, top + ROW / 2.0);
         for (name, colour, sample) in &self.0 {
-            if x > left && x + entry_width(name, *sample) > RIGHT + 20.0 {
+            let name = &Font::LABEL.shorten(name, canvas.frame.room() - SAMPLE - 6.0);
+            if x > left && x + entry_width(name, *sample) > canvas.frame.right + 20.0 {
                 (x, y) = (left, y + ROW);
             }
             let width = sample_width(*sample);
@@ -59,7 +58,7 @@ impl Legend {
 
     /// At the head of a chart, with space below.
     pub(super) fn draw_on_top(&self, canvas: &mut Canvas, top: f64) -> f64 {
-        self.draw(canvas, LEFT, top) + if self.0.is_empty() { 0.0 } else { 10.0 }
+        self.draw(canvas, canvas.frame.left, top) + if self.0.is_empty() { 0.0 } else { 10.0 }
     }
 }
 

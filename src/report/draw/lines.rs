@@ -5,26 +5,29 @@ use super::font::Font;
 use super::labels::Labels;
 use super::legend::{Legend, Sample, draw_marks, name_marks};
 use super::scale::Scale;
-use super::{LEFT, RIGHT};
-use crate::report::chart::{Colour, Lines, Panel, Point, Series, Stroke};
+use crate::report::chart::{Colour, Lines, Panel, Point, Series, Stroke, ends};
 
 /// A line of more points than this has no markers.
 const MOST_MARKERS: usize = 32;
 
 pub(super) fn draw(canvas: &mut Canvas, plot: &Lines, top: f64) -> f64 {
+    let frame = canvas.frame;
     let all_series = || plot.panels.iter().flat_map(|panel| &panel.series);
     let mut legend = Legend::default();
     for series in all_series() {
         let sample = match series.stroke {
             Stroke::None => Sample::Marker,
+            Stroke::Area => Sample::Swatch,
             _ if has_markers(series) => Sample::MarkedLine,
             stroke => Sample::Line(stroke),
         };
-        legend.add(&series.name, series.colour, sample);
+        let colour = if sample == Sample::Swatch { blend(series.colour, WHITE, 0.35) } else { series.colour };
+        legend.add(&series.name, colour, sample);
     }
     let mut y = legend.draw_on_top(canvas, top);
 
     let (height, ticks) = match plot.panels.len() {
+        1 if frame.is_narrow() => (280.0, 6.0),
         1 => (350.0, 7.0),
         2 => (200.0, 5.0),
         3 => (140.0, 4.0),
@@ -36,20 +39,24 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Lines, top: f64) -> f64 {
     });
     let vertical: Vec<Scale> = vertical.collect();
     let tick_width = Font::TICK.widest(vertical.iter().flat_map(|scale| &scale.ticks).map(|tick| &tick.1));
-    let left = LEFT + tick_width.min(160.0) + 8.0;
-    let mut across =
-        Scale::new(&plot.x, all_series().flat_map(|s| &s.points).map(|point| point.x), &plot.marks, 8.0);
-    across.pixels = (left + 16.0, RIGHT - 16.0);
+    let left = frame.left + tick_width.min(160.0) + 8.0;
+    let mut across = Scale::new(
+        &plot.x,
+        all_series().flat_map(|s| &s.points).map(|point| point.x),
+        &plot.marks,
+        (frame.room() / 100.0).max(4.0),
+    );
+    across.pixels = (left + 16.0, frame.right - 16.0);
 
     for (index, (panel, mut up)) in plot.panels.iter().zip(vertical).enumerate() {
         y = heading(canvas, panel, &up, y) + 4.0;
         if index == 0 {
-            y = name_marks(canvas, &plot.marks, &across, (left, RIGHT), y);
+            y = name_marks(canvas, &plot.marks, &across, (left, frame.right), y);
         }
         let is_labelled =
             panel.series.iter().flat_map(|series| &series.points).any(|point| !point.label.is_empty());
         let headroom = if is_labelled || !panel.marks.is_empty() { 18.0 } else { 8.0 };
-        let area = Rect { left, top: y, right: RIGHT, bottom: y + height + headroom };
+        let area = Rect { left, top: y, right: frame.right, bottom: y + height + headroom };
         up.pixels = (area.bottom, area.top + headroom);
         grid(canvas, area, &across, &up);
         draw_marks(canvas, &plot.marks, &across, area.top, area.bottom);
@@ -57,8 +64,8 @@ pub(super) fn draw(canvas: &mut Canvas, plot: &Lines, top: f64) -> f64 {
         y = area.bottom + 16.0;
     }
     across.label_across(canvas, y);
-    let title = Font::HEADING.shorten(&across.title(&plot.x), RIGHT - left);
-    canvas.text(&title, ((left + RIGHT) / 2.0, y + 22.0), Font::HEADING, Align::Centre);
+    let title = Font::HEADING.shorten(&across.title(&plot.x), frame.right - left);
+    canvas.text(&title, ((left + frame.right) / 2.0, y + 22.0), Font::HEADING, Align::Centre);
     y + 32.0
 }
 
@@ -68,8 +75,9 @@ fn has_markers(series: &Series) -> bool {
 
 /// The panel's title, and what its strokes mean.
 fn heading(canvas: &mut Canvas, panel: &Panel, up: &Scale, top: f64) -> f64 {
-    let title = Font::HEADING.shorten(&up.title(&panel.y), 480.0);
-    canvas.text(&title, (LEFT, top + 10.5), Font::HEADING, Align::Left);
+    let frame = canvas.frame;
+    let title = Font::HEADING.shorten(&up.title(&panel.y), frame.room());
+    canvas.text(&title, (frame.left, top + 10.5), Font::HEADING, Align::Left);
     let mut strokes = Legend::default();
     for series in &panel.series {
         let sample = if series.stroke == Stroke::None { Sample::Marker } else { Sample::Line(series.stroke) };
@@ -77,11 +85,11 @@ fn heading(canvas: &mut Canvas, panel: &Panel, up: &Scale, top: f64) -> f64 {
             panel.series.iter().any(|other| other.variant == series.variant && other.colour != series.colour);
         strokes.add(&series.variant, if is_shared { Colour::INK } else { series.colour }, sample);
     }
-    let beside = RIGHT + 19.0 - strokes.width();
-    if beside > LEFT + Font::HEADING.width(&title) + 20.0 {
+    let beside = frame.right + 19.0 - strokes.width();
+    if beside > frame.left + Font::HEADING.width(&title) + 20.0 {
         strokes.draw(canvas, beside, top).max(top + 21.0)
     } else {
-        strokes.draw(canvas, LEFT, top + 21.0)
+        strokes.draw(canvas, frame.left, top + 21.0)
     }
 }
 
@@ -96,7 +104,7 @@ fn grid(canvas: &mut Canvas, area: Rect, across: &Scale, up: &Scale) {
         }
     }
     canvas.line(&[(area.left, area.bottom), (area.right, area.bottom)], Colour::GREY, 1.0);
-    for (x, _) in across.ticks_across() {
+    for (x, _) in across.ticks_across(canvas.frame) {
         canvas.line(&[(x, area.bottom), (x, area.bottom + 4.0)], Colour::GREY, 1.0);
     }
 }
@@ -104,6 +112,12 @@ fn grid(canvas: &mut Canvas, area: Rect, across: &Scale, up: &Scale) {
 fn contents(canvas: &mut Canvas, panel: &Panel, area: Rect, across: &Scale, up: &Scale) {
     let place = |point: &Point| (across.at(point.x.value), up.at(point.y.value));
     let mut labels = Labels::new(area, up.ticks.iter().map(|tick| up.at(tick.0)).collect());
+    for series in panel.series.iter().filter(|series| series.stroke == Stroke::Area) {
+        for run in runs(series) {
+            let base = [&run[run.len() - 1], &run[0]].map(|point| (place(point).0, up.at(0.0)));
+            canvas.polygon(run.iter().map(place).chain(base), blend(series.colour, WHITE, 0.35), 1.0);
+        }
+    }
     for mark in &panel.marks {
         let (y, end) = (up.at(mark.at), up.at(mark.until.unwrap_or(mark.at)));
         let line = [(area.left, y), (area.right, y)];
@@ -117,19 +131,22 @@ fn contents(canvas: &mut Canvas, panel: &Panel, area: Rect, across: &Scale, up: 
             let edge = |point: &Point, bound: f64| (across.at(point.x.value), up.at(bound));
             if series.whiskers || series.stroke == Stroke::None || run.len() == 1 {
                 for point in run {
-                    let ((left, right), (low, high), y) =
-                        (point.x.bounds(), point.y.bounds(), place(point).1);
-                    for ends in
-                        [[(across.at(left), y), (across.at(right), y)], [edge(point, low), edge(point, high)]]
-                    {
-                        canvas.whisker(ends[0], ends[1], blend(series.colour, WHITE, 0.4));
-                        labels.avoid(&ends);
+                    let ((left, right), (low, high), y) = (ends(point.x), ends(point.y), place(point).1);
+                    for (path, is_open) in [
+                        ([(across.at(left), y), (across.at(right), y)], across.is_past(right)),
+                        ([edge(point, low), edge(point, high)], up.is_past(high)),
+                    ] {
+                        canvas.whisker(path[0], path[1], is_open, blend(series.colour, WHITE, 0.4));
+                        labels.avoid(&path);
                     }
                 }
             } else if run.iter().any(|point| point.y.low.is_some()) {
-                let lower = run.iter().map(|point| edge(point, point.y.bounds().0));
-                let upper = run.iter().rev().map(|point| edge(point, point.y.bounds().1));
+                let lower = run.iter().map(|point| edge(point, ends(point.y).0));
+                let upper = run.iter().rev().map(|point| edge(point, ends(point.y).1));
                 canvas.polygon(lower.chain(upper), series.colour, 0.16);
+                for point in run.iter().filter(|point| up.is_past(ends(point.y).1)) {
+                    canvas.arrowhead(edge(point, f64::INFINITY), (0.0, -1.0), series.colour);
+                }
             }
         }
     }

@@ -1,10 +1,9 @@
 //! From values to pixels, with round ticks.
 
-use super::WIDTH;
-use super::canvas::{Align, Canvas};
+use super::canvas::{Align, Canvas, Frame};
 use super::font::Font;
-use crate::report::chart::{Axis, Mark, Spacing};
-use crate::report::format::{Unit, time_unit, trimmed};
+use crate::report::chart::{Axis, Mark, Spacing, ends};
+use crate::report::format::{Unit, date, time_unit, trimmed};
 use crate::result::Figure;
 
 pub(super) struct Scale {
@@ -27,13 +26,20 @@ impl Scale {
         let figures: Vec<Figure> = figures.filter(|figure| figure.value.is_finite()).collect();
         let marked = marks.iter().flat_map(|mark| [mark.at, mark.until.unwrap_or(mark.at)]);
         let (least, most) = extent(figures.iter().map(|figure| figure.value).chain(marked));
-        let log = axis.spacing == Spacing::Wide && least > 0.0 && most >= least * 8.0;
-        // A wild interval from few trials runs off the chart, and does not squash the values.
-        let (floor, ceiling) =
-            if log { (least / 2.0, most * 2.0) } else { (least - least.abs(), most + most.abs()) };
-        let ceiling = if axis.unit == Unit::Share { ceiling.min(most.max(1.0)) } else { ceiling };
-        let bounds = figures.iter().flat_map(|figure| <[f64; 2]>::from(figure.bounds()));
-        let (low, high) = extent(bounds.map(|bound| bound.clamp(floor, ceiling)).chain([least, most]));
+        let intervals = || figures.iter().map(|figure| ends(*figure));
+        let highest = extent(intervals().map(|(_, high)| high).chain([most])).1;
+        let log = axis.spacing == Spacing::Wide && least > 0.0 && highest >= least * 8.0;
+        // The axis holds every interval but one so wild that it would flatten the values. That one,
+        // like an interval with no upper end, is given some room and an arrow.
+        let (floor, reach) = if log {
+            (least / 4.0, most * 1000.0)
+        } else {
+            (least - 10.0 * least.abs(), most + 10.0 * most.abs())
+        };
+        let past = if axis.unit == Unit::Share { most.max(1.0) } else { most + most.abs() * 0.5 };
+        let bounds =
+            intervals().flat_map(|(low, high)| [low.max(floor), if high > reach { past } else { high }]);
+        let (low, high) = extent(bounds.chain([least, most]));
 
         let mut scale = if log {
             Self::by_ratio(axis.unit, low, high, ticks)
@@ -69,11 +75,13 @@ impl Scale {
     }
 
     fn even(axis: &Axis, mut low: f64, mut high: f64, ticks: f64) -> Self {
-        if axis.spacing == Spacing::Fitted {
+        let is_time = matches!(axis.unit, Unit::Duration | Unit::Date);
+        if axis.spacing == Spacing::Fitted || axis.unit == Unit::Date {
             // Noise must not be magnified into a trend.
             let least_span = match axis.unit {
                 Unit::Share => 0.1,
                 Unit::Seconds => high.abs() * 0.4,
+                Unit::Date => 120.0,
                 _ => high.abs() * 0.1,
             };
             let short = (least_span - (high - low)).max(0.0);
@@ -94,14 +102,14 @@ impl Scale {
             .map(|n| n * power)
             .find(|&step| step >= rough * 0.85)
             .unwrap_or(power * 10.0);
-        if axis.unit == Unit::Duration {
+        if is_time {
             let minutes =
                 [0.25, 0.5, 1.0, 2.0, 5.0, 10.0, 15.0, 30.0, 60.0, 120.0, 180.0, 360.0, 720.0, 1440.0];
             let clock = minutes.iter().map(|minutes| minutes * 60.0).find(|&step| step >= rough);
             step = if rough <= 10.0 { step } else { clock.unwrap_or((rough / 86_400.0).ceil() * 86_400.0) };
         }
         let (first, last) = ((low / step + 1e-9).floor(), (high / step - 1e-9).ceil());
-        if axis.unit != Unit::Duration {
+        if !is_time {
             (low, high) = (first * step, last * step);
         }
         let ticks = (first as i64..=last as i64)
@@ -121,13 +129,22 @@ impl Scale {
         self.pixels.0 + share * (self.pixels.1 - self.pixels.0)
     }
 
+    /// Whether a value lies past the high end.
+    pub(super) fn is_past(&self, value: f64) -> bool {
+        value > self.high + self.high.abs() * 1e-9
+    }
+
     pub(super) fn title(&self, axis: &Axis) -> String {
-        if self.log { format!("{} (log scale)", axis.title) } else { axis.title.clone() }
+        match axis.unit {
+            _ if self.log => format!("{} (log scale)", axis.title),
+            Unit::Date => format!("{}, from {}", axis.title, date(self.low, "%-d %b %Y")),
+            _ => axis.title.clone(),
+        }
     }
 
     /// The ticks of a horizontal scale whose labels have room. Of two that collide, an end of the
     /// scale stays, or else the rounder in binary: 1,024 and not 1,023.
-    pub(super) fn ticks_across(&self) -> Vec<(f64, String)> {
+    pub(super) fn ticks_across(&self, frame: Frame) -> Vec<(f64, String)> {
         let mut ticks: Vec<&(f64, String)> = self.ticks.iter().collect();
         let rank =
             |at: f64| if at == self.low || at == self.high { u32::MAX } else { (at as u64).trailing_zeros() };
@@ -137,7 +154,7 @@ impl Scale {
         for (at, label) in ticks {
             let (x, label) = (self.at(*at), Font::TICK.shorten(label, 140.0));
             let is_clear = placed.iter().all(|(other, text)| (x - other).abs() >= half(&label) + half(text));
-            if is_clear && x >= half(&label) && x + half(&label) <= WIDTH {
+            if is_clear && x >= half(&label) && x + half(&label) <= frame.width {
                 placed.push((x, label));
             }
         }
@@ -145,7 +162,7 @@ impl Scale {
     }
 
     pub(super) fn label_across(&self, canvas: &mut Canvas, y: f64) {
-        for (x, label) in self.ticks_across() {
+        for (x, label) in self.ticks_across(canvas.frame) {
             canvas.text(&label, (x, y), Font::TICK, Align::Centre);
         }
     }
@@ -169,6 +186,8 @@ fn tick(unit: Unit, at: f64, span: f64) -> String {
         Unit::Share => format!("{}%", trimmed(at * 100.0, 4)),
         Unit::Seconds => format!("{} s", trimmed(at, 6)),
         Unit::Usd => format!("{}${}", if at < 0.0 { "-" } else { "" }, short(at.abs())),
+        Unit::Date if at % 86_400.0 == 0.0 => date(at, "%-d %b"),
+        Unit::Date => date(at, if span < 120.0 { "%H:%M:%S" } else { "%H:%M" }),
         Unit::Duration => {
             let (size, name) = time_unit(span);
             format!("{} {name}", trimmed(at / size, 2))

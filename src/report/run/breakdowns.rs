@@ -4,7 +4,7 @@ use super::charts::left_out;
 use super::metric::{CAUSES, Metric, PER_1K};
 use super::sweep::{Line, Spot, Sweep, SweepAxis, bare};
 use super::{highest, spread};
-use crate::report::chart::{Axis, Bar, Bars, Chart, Colour, Key, Plot, Row, Spacing, exact};
+use crate::report::chart::{Axis, Bar, Bars, Chart, Colour, LegendKey, Plot, Row, Spacing, exact};
 use crate::report::format::{Unit, count};
 use crate::report::key_rates;
 use crate::result::Causes;
@@ -42,11 +42,11 @@ pub(super) fn rows(sweep: &Sweep, bars: impl Fn(&Spot) -> Vec<Bar>) -> (Vec<Row>
     (rows, remark)
 }
 
-fn by_cause(values: Causes<f64>) -> impl Iterator<Item = (Key, f64)> {
+fn by_cause(values: Causes<f64>) -> impl Iterator<Item = (LegendKey, f64)> {
     let keys = CAUSES.zip(CAUSE_COLOURS, |(name, _), colour| (name, colour)).named();
     keys.into_iter()
         .zip(values.named())
-        .map(|((_, (name, colour)), (_, value))| (Key::new(name, colour), value))
+        .map(|((_, (name, colour)), (_, value))| (LegendKey::new(name, colour), value))
 }
 
 fn absent(spot: &Spot) -> Vec<Bar> {
@@ -85,18 +85,18 @@ fn cost(sweep: &Sweep) -> Option<Chart> {
         let per = if metric == PER_1K { thousands_a_month } else { 1.0 };
         let usd = spot.cell.usd_by_cause;
         let first = [
-            (Key::new("output", Colour::PALE), usd.output),
-            (Key::new("cache reads", Colour::SKY), usd.cached),
+            (LegendKey::new("output", Colour::PALE), usd.output),
+            (LegendKey::new("cache reads", Colour::SKY), usd.cached),
         ];
         let last = [
-            (Key::new("write premium", Colour::YELLOW), usd.write_premium),
-            (Key::new("keep-alive pings", Colour(0x5b, 0x3a, 0x8c)), usd.pings),
+            (LegendKey::new("write premium", Colour::YELLOW), usd.write_premium),
+            (LegendKey::new("keep-alive pings", Colour(0x5b, 0x3a, 0x8c)), usd.pings),
         ];
         let parts = first.into_iter().chain(by_cause(usd.uncached)).chain(last);
         let mut bar = Bar::stacked(parts.map(|(key, usd)| (key, usd / per)), Unit::Usd);
         if spot.cell.setup.ptu.is_none() {
             bar.dots.push((
-                Key::new("with no cache", Colour::INK),
+                LegendKey::new("with no cache", Colour::INK),
                 exact(spot.cell.usd_per_month_no_cache.value / per),
             ));
         }

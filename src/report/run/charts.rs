@@ -4,7 +4,7 @@ use super::metric::{CEILING, HIT, Metric, P50, P95, P99, SLOWEST_P95, THROTTLED,
 use super::sweep::{Line, Spot, Sweep, SweepAxis, bare};
 use super::{breakdowns, lessons, spread};
 use crate::report::chart::{
-    Axis, Bar, Bars, Chart, Colour, Grid, Heat, Key, Lines, Mark, Panel, Plot, Point, Series, Spacing,
+    Axis, Bar, Bars, Chart, Colour, Grid, Heat, LegendKey, Lines, Mark, Panel, Plot, Point, Series, Spacing,
     Stroke, exact,
 };
 use crate::report::format::Unit;
@@ -217,9 +217,9 @@ fn side_by_side(sweep: &Sweep) -> Chart {
             let Some(figure) = metric.of(spot) else {
                 return Bar { text: spot.absence().into(), ..Bar::default() };
             };
-            let mut bar = Bar::of(Key::new("", colour), figure, metric.unit);
+            let mut bar = Bar::of(LegendKey::new("", colour), figure, metric.unit);
             let beside = |name: &str, colour: Colour, other: Metric| {
-                other.of(spot).map(|at| (Key::new(name, colour), exact(at.value)))
+                other.of(spot).map(|at| (LegendKey::new(name, colour), exact(at.value)))
             };
             if metric == HIT {
                 bar.dots.extend(beside("ceiling: a perfect cache", Colour::GREY, CEILING));

@@ -5,7 +5,7 @@ use super::metric::{
 };
 use super::sweep::{Spot, Sweep};
 use crate::report::format::Unit;
-use crate::report::{Column, Entry, Table};
+use crate::report::{Column, Table, TableEntry};
 use crate::result::{Figure, Figures, Percentile, PtuToBuy};
 
 pub(super) fn of(sweep: &Sweep) -> Vec<Table> {
@@ -35,28 +35,28 @@ impl<'a> Builder<'a> {
         self.spots.iter().any(|spot| test(spot))
     }
 
-    fn push(&mut self, column: Column, entries: impl IntoIterator<Item = Entry>) {
+    fn push(&mut self, column: Column, entries: impl IntoIterator<Item = TableEntry>) {
         self.table.columns.push(column);
         self.table.rows.iter_mut().zip(entries).for_each(|(row, entry)| row.push(entry));
     }
 
     /// Adds a column, unless no row has anything for it.
-    fn column(&mut self, title: &str, entry: impl Fn(&Spot) -> Option<Entry>) {
-        let entries: Vec<Option<Entry>> = self.spots.iter().map(|spot| entry(spot)).collect();
+    fn column(&mut self, title: &str, entry: impl Fn(&Spot) -> Option<TableEntry>) {
+        let entries: Vec<Option<TableEntry>> = self.spots.iter().map(|spot| entry(spot)).collect();
         if entries.iter().any(Option::is_some) {
             self.push(Column::figures(title), entries.into_iter().map(|entry| entry.unwrap_or("-".into())));
         }
     }
 
     fn metric(&mut self, title: &str, metric: Metric) {
-        self.column(title, |spot| metric.of(spot).map(|figure| Entry::figure(figure, metric.unit)));
+        self.column(title, |spot| metric.of(spot).map(|figure| TableEntry::figure(figure, metric.unit)));
     }
 
     /// Adds a share, unless it is nothing in every row.
     fn share(&mut self, title: &str, share: impl Fn(&Spot) -> Figure) {
         if self.any(|spot| share(spot).value >= 0.0005) {
             let is_known = |spot: &Spot| spot.requests > 0 || share(spot).value > 0.0;
-            self.column(title, |spot| is_known(spot).then(|| Entry::figure(share(spot), Unit::Share)));
+            self.column(title, |spot| is_known(spot).then(|| TableEntry::figure(share(spot), Unit::Share)));
         }
     }
 }
@@ -65,7 +65,7 @@ fn results(sweep: &Sweep) -> Table {
     let mut table = Builder::new("", sweep, &sweep.spots);
     for (title, metric) in [("hit ratio", HIT), ("TTFT p50", P50), ("p95", P95), ("p99", P99)] {
         table.column(title, |spot| match metric.of(spot) {
-            Some(figure) => Some(Entry::figure(figure, metric.unit)),
+            Some(figure) => Some(TableEntry::figure(figure, metric.unit)),
             // The reason is given once in a row.
             None if metric == if spot.requests == 0 { HIT } else { P95 } => Some(spot.absence().into()),
             None => Some("-".into()),
@@ -96,7 +96,7 @@ fn capacity(sweep: &Sweep) -> Option<Table> {
     if !table.any(|spot| spot.cell.utilisation.is_some()) {
         return None;
     }
-    table.column("in use", |spot| Some(Entry::figure(spot.cell.utilisation?, Unit::Share)));
+    table.column("in use", |spot| Some(TableEntry::figure(spot.cell.utilisation?, Unit::Share)));
     table.share("spilled", |spot| spot.spilled_share);
     table.share("failed", |spot| spot.failed_share);
     if table.any(|spot| spot.cell.setup.ptu.is_some()) {
@@ -124,14 +124,14 @@ fn ptus(table: &mut Builder) {
     let to_buy = |spot: &Spot, size: fn(PtuToBuy) -> u64| {
         Some(Unit::Number.format(size(spot.cell.ptu_to_buy?) as f64).into())
     };
-    table.column("PTUs for mean load", |spot| Some(Entry::figure(spot.cell.ptu_needed?, Unit::Number)));
+    table.column("PTUs for mean load", |spot| Some(TableEntry::figure(spot.cell.ptu_needed?, Unit::Number)));
     table.column("PTUs for peak", |spot| to_buy(spot, |ptu| ptu.peak));
     table.column("PTUs for cold cache", |spot| to_buy(spot, |ptu| ptu.cold_cache));
 }
 
 fn no_cache(table: &mut Builder) {
     table.column("month with no cache", |spot| {
-        Some(Entry::figure(spot.cell.usd_per_month_no_cache, Unit::Usd))
+        Some(TableEntry::figure(spot.cell.usd_per_month_no_cache, Unit::Usd))
     });
 }
 
@@ -146,7 +146,7 @@ fn workloads(sweep: &Sweep) -> Option<Table> {
         let entries = rows.iter().map(|(spot, workload)| match workload.figures.requests {
             0 => "-".into(),
             _ if unit == Unit::Seconds && spot.cell.saturated => "-".into(),
-            _ => Entry::figure(figure(&workload.figures), unit),
+            _ => TableEntry::figure(figure(&workload.figures), unit),
         });
         table.push(Column::figures(title), entries);
     };
@@ -165,7 +165,7 @@ fn workloads(sweep: &Sweep) -> Option<Table> {
 fn detail(sweep: &Sweep) -> Table {
     let mut table = Builder::new("More figures", sweep, &sweep.spots);
     let latency =
-        |spot: &Spot, of: Percentile| spot.is_timed().then(|| Entry::figure(of.figure, Unit::Seconds));
+        |spot: &Spot, of: Percentile| spot.is_timed().then(|| TableEntry::figure(of.figure, Unit::Seconds));
     table.column("RPM", |spot| Some(Unit::Number.format(spot.rpm.value).into()));
     table.share("requests with a hit", |spot| spot.request_hit_ratio);
     table.metric("hit ceiling", CEILING);

@@ -41,8 +41,14 @@ fn collect_texts(group: &usvg::Group, texts: &mut Vec<(String, Rect)>) {
 /// The chart's texts, once it is checked that each is inside the chart and clear of the others.
 #[track_caller]
 pub(super) fn legible_texts(chart: &Chart) -> Vec<String> {
+    texts_in(chart, &chart.narrow_svg());
+    texts_in(chart, &chart.svg())
+}
+
+#[track_caller]
+fn texts_in(chart: &Chart, svg: &str) -> Vec<String> {
     let resolvers = usvg::Resolvers { font: &DejaVu, ..Default::default() };
-    let tree = usvg::Tree::from_str(&chart.svg(), &usvg::Options::default(), &resolvers).unwrap();
+    let tree = usvg::Tree::from_str(svg, &usvg::Options::default(), &resolvers).unwrap();
     let mut texts = Vec::new();
     collect_texts(tree.root(), &mut texts);
     for (index, (text, a)) in texts.iter().enumerate() {
