@@ -4,18 +4,36 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::defaults;
+use super::file::{Sourced, defaults};
 use crate::document::{self, under, within};
 use crate::units::{Limit, Time, choice};
 use crate::{Error, Result};
 
 choice! {
-    /// Who hosts the model.
-    Provider {
-        /// Azure OpenAI.
-        Azure = "azure",
-        /// OpenAI's own API.
-        OpenAi = "openai",
+    /// How soon requests are served, which sets their price.
+    #[derive(Default, PartialOrd, Ord)]
+    Tier {
+        /// As usual.
+        #[default]
+        Standard = "standard",
+        /// Within a day.
+        Batch = "batch",
+        /// When there is room.
+        Flex = "flex",
+        /// Before others.
+        Priority = "priority",
+    }
+}
+
+choice! {
+    /// Where a Data Zone or Regional deployment is, which can change its price.
+    #[derive(Default)]
+    Zone {
+        /// The United States.
+        #[default]
+        Us = "us",
+        /// The European Union.
+        Eu = "eu",
     }
 }
 
@@ -33,7 +51,7 @@ choice! {
 }
 
 choice! {
-    /// Azure's deployment types.
+    /// Deployment types, by Azure's names.
     DeploymentType {
         /// Billed by the token, worldwide.
         GlobalStandard = "global_standard",
@@ -75,6 +93,11 @@ impl DeploymentType {
         }
     }
 
+    /// `"global"`, `"data_zone"` or `"regional"`.
+    pub(crate) fn scope(self) -> &'static str {
+        self.name().rsplit_once('_').map_or("", |(scope, _)| scope)
+    }
+
     /// The least restrictive type that is billed like this one and gives `residency`.
     pub fn giving(self, residency: Residency) -> Self {
         let fits =
@@ -92,9 +115,21 @@ pub struct Deployment {
     pub kind: Option<DeploymentType>,
     /// Where policy lets cached data be stored.
     pub cache_residency: Residency,
+    /// Where a Data Zone or Regional deployment is.
+    #[serde(default)]
+    pub zone: Zone,
+    /// The tier that tokens are priced at.
+    #[serde(default)]
+    pub tier: Tier,
     /// Standard quota, in tokens a minute.
     #[serde(default)]
     pub tpm: Limit<u64>,
+    /// Output tokens a minute, where the provider limits those apart.
+    #[serde(default)]
+    pub output_tpm: Limit<u64>,
+    /// Requests a minute, in place of what `rpm_per_1k_tpm` gives.
+    #[serde(default)]
+    pub rpm: Limit<u64>,
     /// Provisioned capacity.
     #[serde(default)]
     pub ptu: Limit<u32>,
@@ -104,7 +139,7 @@ pub struct Deployment {
     /// How often a client tries again after a 429.
     pub retries: u32,
     /// Requests a minute that Standard quota allows for each 1,000 of `tpm`.
-    pub rpm_per_1k_tpm: f64,
+    pub rpm_per_1k_tpm: Option<f64>,
     /// The span over which that rate is checked.
     pub rpm_window: Time,
     /// How much work the provisioned leaky bucket holds, as the time that it takes to drain.
@@ -128,21 +163,41 @@ impl Deployment {
 
     /// Whether it can refuse a request.
     pub fn is_limited(&self) -> bool {
-        self.tpm != Limit::None || self.ptu != Limit::None
+        self.quota().is_some() || self.ptu != Limit::None
     }
 
-    /// A scenario's `[deployment]`, with the catalogue's defaults.
-    pub(crate) fn read(written: &Table) -> Result<Self> {
-        let deployment: Self =
-            document::read(defaults().section("deployment").values(written), "deployment")?;
+    /// The requests a minute that Standard quota allows.
+    pub fn request_limit(&self) -> Option<f64> {
+        let from_tokens = || Some(*self.tpm.get()? as f64 / 1000.0 * self.rpm_per_1k_tpm?);
+        self.rpm.get().map(|&rpm| rpm as f64).or_else(from_tokens)
+    }
+
+    /// A deployment of this type with no limits.
+    pub fn standard(kind: DeploymentType) -> Self {
+        let plain = Self::read(&defaults().section("deployment"), &Table::new());
+        Self { kind: Some(kind), ..plain.expect("a test loads every built-in file") }
+    }
+
+    /// The first field that sets a Standard quota.
+    fn quota(&self) -> Option<&'static str> {
+        let limits = [("tpm", self.tpm), ("output_tpm", self.output_tpm), ("rpm", self.rpm)];
+        limits.into_iter().find(|(_, limit)| *limit != Limit::None).map(|(field, _)| field)
+    }
+
+    /// A scenario's `[deployment]`, over its defaults.
+    pub(crate) fn read(defaults: &Sourced, written: &Table) -> Result<Self> {
+        let deployment: Self = document::read(defaults.values(written), "deployment")?;
         under("deployment", deployment.check()).map(|()| deployment)
     }
 
     fn check(&self) -> Result<()> {
         self.tpm.get().map_or(Ok(()), |&tpm| within("tpm", tpm, 1000..=1_000_000_000_000))?;
+        for (field, limit) in [("output_tpm", self.output_tpm), ("rpm", self.rpm)] {
+            limit.get().map_or(Ok(()), |&limit| within(field, limit, 1..=1_000_000_000_000))?;
+        }
         self.ptu.get().map_or(Ok(()), |&ptu| within("ptu", ptu, 1..=10_000_000))?;
         within("retries", self.retries, 0..=20)?;
-        within("rpm_per_1k_tpm", self.rpm_per_1k_tpm, 0.001..=1e6)?;
+        within("rpm_per_1k_tpm", self.rpm_per_1k_tpm.unwrap_or(1.0), 0.001..=1e6)?;
         within("peak_percentile", self.peak_percentile, 1.0..=100.0)?;
         let spans = [
             ("rpm_window", self.rpm_window),
@@ -151,15 +206,19 @@ impl Deployment {
         ];
         spans.into_iter().try_for_each(|(name, span)| within(name, span, Time::SECOND..=Time::DAY))?;
 
-        let (kind, tpm, ptu) = (self.kind(), self.tpm != Limit::None, self.ptu != Limit::None);
-        let (field, other) = match () {
-            () if tpm && ptu => ("tpm", "`ptu`".to_owned()),
-            () if tpm && kind.is_provisioned() => ("tpm", format!("`type = \"{kind}\"`")),
-            () if ptu && !kind.is_provisioned() => ("ptu", format!("`type = \"{kind}\"`")),
-            () if self.spillover && !kind.is_provisioned() => ("spillover", format!("`type = \"{kind}\"`")),
-            () => return Ok(()),
+        let (kind, has_ptu) = (self.kind(), self.ptu != Limit::None);
+        let (field, other) = match self.quota() {
+            Some(quota) if has_ptu => (quota, "`ptu`".to_owned()),
+            Some(quota) if kind.is_provisioned() => (quota, format!("`type = \"{kind}\"`")),
+            _ if has_ptu && !kind.is_provisioned() => ("ptu", format!("`type = \"{kind}\"`")),
+            _ if self.spillover && !kind.is_provisioned() => ("spillover", format!("`type = \"{kind}\"`")),
+            _ if self.tier != Tier::Standard && kind.is_provisioned() => {
+                ("tier", format!("`type = \"{kind}\"`"))
+            }
+            _ => return Ok(()),
         };
-        Err(Error::field(field, format!("`{field}` contradicts {other}"))
-            .help("a Standard deployment takes `tpm`; a provisioned one takes `ptu` and `spillover`"))
+        Err(Error::field(field, format!("`{field}` contradicts {other}")).help(
+            "a Standard deployment takes `tpm` and `tier`; a provisioned one takes `ptu` and `spillover`",
+        ))
     }
 }

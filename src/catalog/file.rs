@@ -3,96 +3,20 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use include_dir::{Dir, include_dir};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
+use super::built_in::{self, Kind, is_path};
 use crate::document::{self, Document};
 use crate::result::{Assumption, Basis};
 use crate::{Error, Result, text};
 
-static MODELS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/models");
 const MAX_EXTENDS: usize = 8;
 /// A table with one of these keys is a value, and not a section.
 const VALUE_KEYS: [&str; 6] = ["value", "min", "max", "median", "p95", "mean"];
-
-/// What a catalogue file describes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Kind {
-    /// A model: its caching rules, prices and capacity.
-    Model,
-    /// A fleet: the provider's machines.
-    Fleet,
-}
-
-/// A built-in file, for `prefixsim list`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Listing {
-    /// The name to use it by.
-    pub name: String,
-    /// What it is, in a line.
-    pub about: String,
-}
-
-impl Listing {
-    /// The TOML files in `folder` by name, each with the text of its field `about_field`.
-    pub(crate) fn of(folder: &Dir<'_>, about_field: &str) -> Vec<Self> {
-        let mut listings: Vec<Self> = folder
-            .files()
-            .filter_map(|file| {
-                let table: Table = file.contents_utf8()?.parse().ok()?;
-                let name = file.path().file_stem()?.to_str()?.to_owned();
-                Some(Self { name, about: table.get(about_field)?.as_str()?.to_owned() })
-            })
-            .collect();
-        listings.sort_by(|a, b| a.name.cmp(&b.name));
-        listings
-    }
-}
-
-impl Kind {
-    /// The built-in files of this kind.
-    pub fn built_in(self) -> Vec<Listing> {
-        let folder = if self == Self::Model { Some(&MODELS) } else { MODELS.get_dir("fleets") };
-        folder.map(|folder| Listing::of(folder, "about")).unwrap_or_default()
-    }
-
-    fn find(self, name: &str, as_parent: bool) -> Result<Document> {
-        let folders: &[&str] = match self {
-            Self::Model if as_parent => &["", "rules/"],
-            Self::Model => &[""],
-            Self::Fleet => &["fleets/"],
-        };
-        let lower = name.trim().to_lowercase();
-        let file =
-            folders.iter().find_map(|folder| MODELS.get_file(format!("{folder}{}.toml", undated(&lower))));
-        file.map(embedded).ok_or_else(|| {
-            let kind = if self == Self::Model { "model" } else { "fleet" };
-            Error::new(format!("`{name}` is not a built-in {kind}, nor a path that ends in .toml"))
-                .suggest(name, self.built_in().iter().map(|listing| &listing.name))
-        })
-    }
-}
-
-fn embedded(file: &include_dir::File<'_>) -> Document {
-    let text = file.contents_utf8().unwrap_or_default().to_owned();
-    Document { name: format!("models/{}", file.path().display()), text }
-}
-
-/// `gpt-5.2` for the snapshot `gpt-5.2-2025-12-11`.
-fn undated(name: &str) -> &str {
-    let is_date = |tail: &str| tail.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit());
-    match name.split_at_checked(name.len().saturating_sub("-2025-12-11".len())) {
-        Some((model, date)) if date.starts_with("-20") && is_date(date) => model,
-        _ => name,
-    }
-}
-
-/// Whether `name` means a file of the user's, and not a built-in one.
-pub(crate) fn is_path(name: &str) -> bool {
-    name.to_lowercase().ends_with(".toml") || name.contains(['/', '\\'])
-}
+/// The fields that can name another file.
+const FILE_FIELDS: [&str; 5] = ["provider", "providers", "fleet", "python", "typescript"];
 
 /// The defaults that belong to no model or fleet.
 pub(crate) fn defaults() -> &'static Sourced {
@@ -104,12 +28,21 @@ pub(crate) fn defaults() -> &'static Sourced {
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct SourcedValue {
     value: Value,
     basis: Option<Basis>,
     source: Option<String>,
     date: Option<Value>,
     range: Option<[Value; 2]>,
+    /// It comes from a file of the user's.
+    #[serde(skip)]
+    is_users: bool,
+}
+
+impl SourcedValue {
+    fn bare(value: Value) -> Self {
+        Self { value, basis: None, source: None, date: None, range: None, is_users: false }
+    }
 }
 
 /// A file with all that it extends, as values by dotted path. Serialised, it is only its name.
@@ -117,10 +50,13 @@ struct Entry {
 pub(crate) struct Sourced {
     pub name: String,
     #[serde(skip)]
-    entries: Vec<(String, Entry)>,
+    entries: Vec<(String, SourcedValue)>,
     /// The file, then those that it extends.
     #[serde(skip)]
     documents: Vec<Document>,
+    /// The names of those documents that are built in.
+    #[serde(skip)]
+    built_in: Vec<String>,
 }
 
 impl Sourced {
@@ -133,7 +69,7 @@ impl Sourced {
     fn load_within(kind: Kind, name: &str, depth: usize) -> Result<Self> {
         let document = match is_path(name) {
             true => Document { name: name.to_owned(), text: text::read(Path::new(name))? },
-            false => kind.find(name, depth > 0)?,
+            false => built_in::rules(name).filter(|_| depth > 0).map_or_else(|| kind.find(name), Ok)?,
         };
         let mut table = document.parse()?;
         let located = |error: Error| {
@@ -141,12 +77,14 @@ impl Sourced {
             error.at(document.locate(&path).0)
         };
         table.remove("about");
+        if !is_path(name) {
+            table.remove("aliases");
+        }
         let mut sourced = match table.remove("extends") {
             None => Self::default(),
             Some(Value::String(parent)) if depth < MAX_EXTENDS => {
-                let beside = Path::new(name).with_file_name(&parent).display().to_string();
-                Self::load_within(kind, if is_path(&parent) { &beside } else { &parent }, depth + 1)
-                    .map_err(located)?
+                let parent = if is_path(&parent) { beside(Path::new(name), &parent) } else { parent };
+                Self::load_within(kind, &parent, depth + 1).map_err(located)?
             }
             Some(_) => {
                 let message =
@@ -154,9 +92,18 @@ impl Sourced {
                 return Err(located(Error::field("extends", message)));
             }
         };
-        sourced.add(table, "").map_err(located)?;
+        let mut own = Self::default();
+        own.add(table, "").map_err(located)?;
+        for (path, entry) in own.entries.iter_mut().filter(|_| is_path(name)) {
+            entry.is_users = true;
+            if path.rsplit('.').next().is_some_and(|field| FILE_FIELDS.contains(&field)) {
+                put_beside(Path::new(name), &mut entry.value);
+            }
+        }
+        sourced.overlay(own);
         sourced.name =
             Path::new(&document.name).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        sourced.built_in.extend((!is_path(name)).then(|| document.name.clone()));
         sourced.documents.insert(0, document);
         Ok(sourced)
     }
@@ -171,17 +118,78 @@ impl Sourced {
                 Value::Table(table) if !VALUE_KEYS.iter().any(|key| table.contains_key(*key)) => {
                     self.add(table, &path)?;
                 }
-                value => self.put(&path, Entry { value, basis: None, source: None, date: None, range: None }),
+                value => self.put(&path, SourcedValue::bare(value)),
             }
         }
         Ok(())
     }
 
-    fn put(&mut self, path: &str, entry: Entry) {
+    fn put(&mut self, path: &str, entry: SourcedValue) {
         match self.entries.iter_mut().find(|(known, _)| known == path) {
             Some((_, known)) => *known = entry,
             None => self.entries.push((path.to_owned(), entry)),
         }
+    }
+
+    /// The value at `path`.
+    pub(crate) fn get(&self, path: &str) -> Option<&Value> {
+        self.entries.iter().find(|(known, _)| known == path).map(|(_, entry)| &entry.value)
+    }
+
+    /// Whether the value at `path` is labelled as assumed.
+    pub(crate) fn is_assumed(&self, path: &str) -> bool {
+        self.entries.iter().any(|(known, entry)| known == path && entry.basis == Some(Basis::Assumed))
+    }
+
+    /// Whether a file of the user's gives the value at `path`.
+    pub(super) fn is_users(&self, path: &str) -> bool {
+        self.entries.iter().any(|(known, entry)| known == path && entry.is_users)
+    }
+
+    /// Whether it has any value under `section`.
+    pub(super) fn has_section(&self, section: &str) -> bool {
+        !self.section(section).entries.is_empty()
+    }
+
+    /// Puts a value with no source at `path`.
+    pub(super) fn insert(&mut self, path: &str, value: impl Into<Value>) {
+        self.put(path, SourcedValue::bare(value.into()));
+    }
+
+    /// Takes out the value at `path`.
+    pub(super) fn remove(&mut self, path: &str) -> Option<Value> {
+        let index = self.entries.iter().position(|(known, _)| known == path)?;
+        Some(self.entries.remove(index).1.value)
+    }
+
+    /// Lets a scenario's own values replace these.
+    pub(super) fn set(&mut self, overrides: Table) -> Result<()> {
+        let mut own = Self::default();
+        own.add(overrides, "")?;
+        for (_, entry) in &mut own.entries {
+            entry.source.get_or_insert_with(|| "the scenario".to_owned());
+        }
+        self.overlay(own);
+        Ok(())
+    }
+
+    /// The names of the built-in files among this one and those that it extends, the nearest first.
+    pub(super) fn built_in_names(&self) -> impl DoubleEndedIterator<Item = &str> {
+        let built_in = self.documents.iter().filter(|document| self.built_in.contains(&document.name));
+        built_in.filter_map(|document| Path::new(&document.name).file_stem()?.to_str())
+    }
+
+    /// Takes every value that this file lacks from `base`.
+    pub(super) fn extend(&mut self, mut base: Self) {
+        std::mem::swap(&mut self.entries, &mut base.entries);
+        self.documents.append(&mut base.documents);
+        self.overlay(base);
+    }
+
+    /// Like [`Sourced::overlay`], but keeps the values that a file of the user's gives.
+    pub(crate) fn overlay_built_in(&mut self, mut other: Self) {
+        other.entries.retain(|(path, _)| !self.is_users(path));
+        self.overlay(other);
     }
 
     /// Takes out the values under `section`.
@@ -194,12 +202,13 @@ impl Sourced {
     /// The values under `section`.
     pub(crate) fn section(&self, section: &str) -> Self {
         let prefix = format!("{section}.");
-        let inside =
-            |(path, entry): &(String, Entry)| Some((path.strip_prefix(&prefix)?.to_owned(), entry.clone()));
+        let inside = |(path, entry): &(String, SourcedValue)| {
+            Some((path.strip_prefix(&prefix)?.to_owned(), entry.clone()))
+        };
         Self {
             name: self.name.clone(),
             entries: self.entries.iter().filter_map(inside).collect(),
-            documents: vec![],
+            ..Self::default()
         }
     }
 
@@ -262,6 +271,24 @@ impl Sourced {
         });
         let unlisted = used.keys().filter(|key| self.entries.iter().all(|(path, _)| path != *key));
         listed.chain(unlisted.filter_map(|key| Some(assumption(key, changed(key)?)))).collect()
+    }
+}
+
+/// The path of the file that `file` calls `name`.
+fn beside(file: &Path, name: &str) -> String {
+    file.with_file_name(name).display().to_string()
+}
+
+/// Makes the paths in a value of `file` independent of the working folder.
+fn put_beside(file: &Path, value: &mut Value) {
+    match value {
+        Value::Array(values) => values.iter_mut().for_each(|value| put_beside(file, value)),
+        Value::String(name)
+            if is_path(name) || (name.ends_with(".jinja") && built_in::template(name).is_none()) =>
+        {
+            *name = beside(std::path::absolute(file).as_deref().unwrap_or(file), name);
+        }
+        _ => {}
     }
 }
 

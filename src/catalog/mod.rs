@@ -1,4 +1,4 @@
-//! Models and fleets: the files in `models/`, or users' own.
+//! Models, providers and fleets: the files in `models/`, or users' own.
 //!
 //! ```
 //! use prefixsim::catalog::{Model, Provider};
@@ -8,14 +8,23 @@
 //! # Ok::<(), prefixsim::Error>(())
 //! ```
 
+mod built_in;
 mod deployment;
 mod file;
 mod fleet;
+mod hosting;
 mod model;
+mod price;
+mod provider;
+mod ptu;
 
-pub use deployment::{Billing, Deployment, DeploymentType, Provider, Residency};
-pub use file::{Kind, Listing};
-pub(crate) use file::{Sourced, defaults, is_path};
+pub use built_in::{Kind, Listing, built_in_name};
+pub(crate) use built_in::is_path;
+pub use deployment::{Billing, Deployment, DeploymentType, Residency, Tier, Zone};
+pub(crate) use file::{Sourced, defaults};
 pub(crate) use fleet::Profile;
 pub use fleet::{Episode, Fleet, Overflow};
-pub use model::{CacheRules, Model, Policy, Price, Ptu, RetentionFault};
+pub use model::{CacheRules, Model, Policy, RetentionFault};
+pub use price::{LongPrice, Price, Rates};
+pub use provider::{Api, Provider, RateLimits, Routing};
+pub use ptu::{Ptu, PtuMatching};

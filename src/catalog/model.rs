@@ -6,15 +6,39 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::{Billing, DeploymentType, Kind, Provider, Residency, Sourced};
+use super::built_in::built_in_name;
+use super::deployment::{Deployment, DeploymentType, Residency, Tier};
+use super::file::{Sourced, defaults};
+use super::hosting;
+use super::price::{Price, Rates};
+use super::provider::{Api, Provider, RateLimits, Routing, Templates};
+use super::ptu::Ptu;
 use crate::document::{self, under, within};
 use crate::units::{Limit, Quantity, Time};
 use crate::{Error, Result};
 
-/// A model as one provider offers it.
+/// A model as one provider offers it: the provider's file, with the model's laid over it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Model {
+    /// Who hosts it here.
+    pub provider: Provider,
+    /// Who can host it, the usual one first; empty if its file names nobody.
+    #[serde(default)]
+    pub providers: Vec<Provider>,
+    /// The provider's name, for reports.
+    pub title: String,
+    /// The fleet that a scenario gets when it names none.
+    pub fleet: String,
+    /// The deployment types that the provider sells, its usual one first.
+    pub deployment_types: Vec<DeploymentType>,
+    /// How the provider routes it.
+    pub routing: Routing,
+    /// What counts against its rate limits.
+    pub limits: RateLimits,
+    /// What its requests say about caching.
+    #[serde(default)]
+    pub api: Api,
     /// The longest prompt that it takes.
     pub context_tokens: u32,
     /// Entries are written and matched only at breakpoints.
@@ -28,6 +52,11 @@ pub struct Model {
     pub price: Price,
     /// Provisioned capacity, where it is sold.
     pub ptu: Option<Ptu>,
+    #[serde(default)]
+    pub(crate) recipe: Templates,
+    /// Defaults for a scenario's `[deployment]`.
+    #[serde(default)]
+    deployment: Table,
     #[serde(default)]
     cache: Table,
     retention: BTreeMap<String, Policy>,
@@ -48,6 +77,15 @@ pub struct Policy {
     /// It is too short to be had by default: leaving retention out is an error.
     #[serde(default)]
     pub must_be_stated: bool,
+    /// Only OpenAI's Responses API takes it.
+    #[serde(default)]
+    pub responses_only: bool,
+    /// The client creates a cache of the shared prefix, names it in requests, and pays for its storage.
+    #[serde(default)]
+    pub explicit: bool,
+    /// How long such a cache is paid for: the `max_age` that is in force.
+    #[serde(default)]
+    pub(crate) stored_for: Time,
     #[serde(default)]
     cache: Table,
 }
@@ -80,66 +118,6 @@ pub struct CacheRules {
     pub share_across_keys: bool,
 }
 
-/// US dollars per million tokens, on a Global deployment.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    /// Uncached input.
-    pub input: f64,
-    /// Cached input.
-    pub cached: f64,
-    /// Output.
-    pub output: f64,
-    /// Prices for long prompts.
-    pub long: Option<LongPrice>,
-    /// What Data Zone deployments multiply every price by.
-    pub data_zone_factor: Option<f64>,
-    /// What Regional deployments multiply every price by.
-    pub regional_factor: Option<f64>,
-}
-
-/// What prices are multiplied by when a prompt is long.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct LongPrice {
-    /// The longest prompt at the usual prices.
-    pub over_tokens: u32,
-    /// For input, cached or not.
-    pub input_factor: f64,
-    /// For output.
-    pub output_factor: f64,
-}
-
-/// Provisioned throughput units. Loads are in input tokens, with the other kinds weighted.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Ptu {
-    /// Input tokens a minute that one PTU carries.
-    pub input_tpm: f64,
-    /// The load of an output token.
-    pub output_weight: f64,
-    /// The load of a cached token.
-    pub read_weight: f64,
-    /// The load of a written token.
-    pub write_weight: f64,
-    /// The longest prompt on provisioned capacity, where that is shorter than the model's.
-    pub context_tokens: Option<u32>,
-    /// Whether requests may mark breakpoints on provisioned capacity.
-    pub explicit_breakpoints: bool,
-    global: PtuTerms,
-    data_zone: PtuTerms,
-    regional: PtuTerms,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct PtuTerms {
-    minimum: u32,
-    step: u32,
-    usd_per_hour: f64,
-    usd_per_month: f64,
-}
-
 /// Why a retention cannot be used.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RetentionFault {
@@ -154,18 +132,74 @@ pub enum RetentionFault {
 impl Model {
     /// Loads a built-in model by name, or a file by path.
     pub fn load(name: &str, provider: Provider) -> Result<Self> {
-        let mut file = Sourced::load(Kind::Model, name)?;
-        let differences = file.take(&format!("provider.{provider}"));
-        for other in Provider::ALL {
-            file.take(&format!("provider.{other}"));
+        Self::open(name, Some(provider))
+    }
+
+    /// Like [`Model::load`]. With no `provider`, takes the one that the name implies, as
+    /// `bedrock/claude-opus-4-6` does, or else the model's usual one.
+    pub fn open(name: &str, provider: Option<Provider>) -> Result<Self> {
+        hosting::combine(name, provider)
+            .and_then(|file| Self::read(&file).map_err(|error| file.locate(error)))
+    }
+
+    /// The built-in model that a log or a request calls `name`. Such a name never opens a file.
+    pub fn built_in(name: &str, provider: Option<Provider>) -> Option<Self> {
+        built_in_name(name).and_then(|_| Self::open(name, provider).ok())
+    }
+
+    /// The same model with a scenario's own `price` and `ptu` values.
+    pub(crate) fn with(&self, overrides: Table) -> Result<Self> {
+        let mut file = self.file.clone();
+        file.set(overrides)?;
+        Self::read(&file)
+    }
+
+    fn read(file: &Sourced) -> Result<Self> {
+        let mut values = file.values(&Table::new());
+        let types = values.get("deployment_types").cloned();
+        let types: Vec<DeploymentType> = types.and_then(|types| types.try_into().ok()).unwrap_or_default();
+        if !types.iter().any(|kind| kind.is_provisioned()) || file.get("ptu.input_tpm").is_none() {
+            values.remove("ptu");
         }
-        file.overlay(differences);
-        // Only Azure sells PTUs, and only for the models whose files give a rate.
-        if provider != Provider::Azure || !file.section("ptu").values(&Table::new()).contains_key("input_tpm")
-        {
-            file.take("ptu");
+        let model = Self { file: file.clone(), ..document::read(values, "")? };
+        model.check().map(|()| model)
+    }
+
+    /// The policy called `name`, if the model offers it.
+    pub fn retention(&self, name: &str) -> Option<&Policy> {
+        self.retention.get(name).filter(|_| self.retentions.iter().any(|offered| offered == name))
+    }
+
+    /// What each token of a request costs, when its writes are under `policy`; `None` for a tier that
+    /// is not sold.
+    pub fn rates(
+        &self,
+        prompt_tokens: u32,
+        policy: &Policy,
+        tier: Tier,
+        deployment: &Deployment,
+    ) -> Option<Rates> {
+        let mut rates = self.price.rates(prompt_tokens, tier, deployment)?;
+        rates.written *= policy.write_price.unwrap_or(1.0);
+        if policy.explicit {
+            // Creating the cache is a call of its own, so the request that needed it also reads it.
+            let hours = policy.stored_for.secs() / Time::HOUR.secs();
+            rates.written += rates.cached + self.price.storage.unwrap_or(0.0) / 1e6 * hours;
         }
-        Ok(Self { file: file.clone(), ..file.read(Self::check)? })
+        Some(rates)
+    }
+
+    /// Whether requests may mark breakpoints on this type of deployment.
+    pub fn takes_breakpoints(&self, kind: DeploymentType) -> bool {
+        let barred = kind.is_provisioned() && self.ptu.as_ref().is_some_and(|ptu| !ptu.explicit_breakpoints);
+        self.breakpoints && !barred
+    }
+
+    /// The defaults of a scenario's `[deployment]` for this model.
+    pub(crate) fn deployment_defaults(&self) -> Sourced {
+        let mut all = defaults().section("deployment");
+        all.overlay(self.file.section("deployment"));
+        all
     }
 
     /// Its name, or its file's.
@@ -195,7 +229,7 @@ impl Model {
             );
         };
         let policy = &self.retention[name];
-        if stated.is_none() && policy.must_be_stated {
+        if stated.is_none() && policy.must_be_stated && self.retentions.len() > 1 {
             let message = format!("is not stated, and {model} would silently fall back to `{name}`");
             return refuse(RetentionFault::Missing, message, &state_one);
         }
@@ -220,17 +254,11 @@ impl Model {
 
     fn check(&self) -> Result<()> {
         within("context_tokens", self.context_tokens, 1..=100_000_000)?;
-        let Price { input, cached, output, long, data_zone_factor, regional_factor } = self.price;
-        let amounts = [
-            ("price.input", Some(input)),
-            ("price.cached", Some(cached)),
-            ("price.output", Some(output)),
-            ("price.long.input_factor", long.map(|long| long.input_factor)),
-            ("price.long.output_factor", long.map(|long| long.output_factor)),
-            ("price.data_zone_factor", data_zone_factor),
-            ("price.regional_factor", regional_factor),
-        ];
-        amounts.into_iter().try_for_each(|(name, amount)| within(name, amount.unwrap_or(0.0), 0.0..=1e6))?;
+        under("price", self.price.check())?;
+        Deployment::read(&self.deployment_defaults(), &Table::new())?;
+        if self.deployment_types.is_empty() {
+            return Err(Error::field("deployment_types", "is empty").help("list \"global_standard\""));
+        }
         under("ptu", self.ptu.as_ref().map_or(Ok(()), Ptu::check))?;
         if !self.retentions.contains(&self.default_retention) {
             return Err(Error::field("default_retention", "is not among `retentions`"));
@@ -260,70 +288,5 @@ impl CacheRules {
         within("cache.step_tokens", rules.step_tokens, 1..=u32::MAX)?;
         within("cache.linger", rules.linger, 0.0..=1.0)?;
         Ok(rules)
-    }
-}
-
-impl Price {
-    /// What a deployment type multiplies every price by.
-    pub fn factor(&self, kind: DeploymentType) -> f64 {
-        let factor = match kind.residency() {
-            Residency::None => None,
-            Residency::Zone => self.data_zone_factor,
-            Residency::Region => self.regional_factor,
-        };
-        factor.unwrap_or(1.0)
-    }
-}
-
-impl Ptu {
-    /// The hours in the month that costs are quoted for.
-    pub const HOURS_A_MONTH: f64 = 730.0;
-
-    /// The load of some tokens; `input` includes the cached and the written ones.
-    #[inline]
-    pub fn load(&self, input: f64, cached: f64, written: f64, output: f64) -> f64 {
-        let plain = input - cached - written;
-        plain + cached * self.read_weight + written * self.write_weight + output * self.output_weight
-    }
-
-    /// The smallest deployment that can be bought with at least `needed` PTUs.
-    pub fn round_up(&self, needed: f64, kind: DeploymentType) -> u64 {
-        let PtuTerms { minimum, step, .. } = *self.terms(kind);
-        let steps = ((needed - f64::from(minimum)) / f64::from(step) - 1e-9).ceil().max(0.0);
-        (f64::from(minimum) + steps * f64::from(step)) as u64
-    }
-
-    /// What one PTU costs for a month.
-    pub fn usd_per_month(&self, kind: DeploymentType, billing: Billing) -> f64 {
-        match billing {
-            Billing::Hourly => self.terms(kind).usd_per_hour * Self::HOURS_A_MONTH,
-            Billing::Monthly => self.terms(kind).usd_per_month,
-        }
-    }
-
-    fn terms(&self, kind: DeploymentType) -> &PtuTerms {
-        match kind.residency() {
-            Residency::None => &self.global,
-            Residency::Zone => &self.data_zone,
-            Residency::Region => &self.regional,
-        }
-    }
-
-    fn check(&self) -> Result<()> {
-        within("input_tpm", self.input_tpm, 1.0..=1e9)?;
-        let weights = [
-            ("output_weight", self.output_weight),
-            ("read_weight", self.read_weight),
-            ("write_weight", self.write_weight),
-        ];
-        weights.into_iter().try_for_each(|(name, weight)| within(name, weight, 0.0..=1e3))?;
-        for (name, terms) in
-            [("global", &self.global), ("data_zone", &self.data_zone), ("regional", &self.regional)]
-        {
-            within(&format!("{name}.step"), terms.step, 1..=1_000_000)?;
-            within(&format!("{name}.usd_per_hour"), terms.usd_per_hour, 0.0..=1e6)?;
-            within(&format!("{name}.usd_per_month"), terms.usd_per_month, 0.0..=1e9)?;
-        }
-        Ok(())
     }
 }

@@ -15,8 +15,21 @@ pub(super) struct Admission<'a> {
 }
 
 enum Rule<'a> {
-    Quota { tokens: Counter, requests: Counter },
-    Provisioned(LeakyBucket<'a>),
+    Quota(Quota),
+    Provisioned(Provisioned<'a>),
+}
+
+/// The rate limits of a Standard deployment.
+struct Quota {
+    tokens: Option<Meter>,
+    output: Option<Meter>,
+    requests: Option<Meter>,
+}
+
+/// One rate limit.
+enum Meter {
+    Resets(Counter),
+    Refills(LeakyBucket),
 }
 
 /// A count that resets at the end of each window.
@@ -27,13 +40,18 @@ struct Counter {
     resets: Time,
 }
 
-/// Work in weighted tokens, which drains at the rate that the PTUs carry.
-struct LeakyBucket<'a> {
-    ptu: &'a Ptu,
+/// Work that drains steadily. It takes no more while it is full.
+struct LeakyBucket {
     drain_per_second: f64,
     depth: f64,
     level: f64,
     as_of: Time,
+}
+
+/// Work in weighted tokens, which drains at the rate that the PTUs carry.
+struct Provisioned<'a> {
+    ptu: &'a Ptu,
+    bucket: LeakyBucket,
     /// When requests end, and by how many tokens their output fell short of `max_tokens`.
     refunds: BinaryHeap<Reverse<(Time, u32)>>,
 }
@@ -42,26 +60,19 @@ impl<'a> Admission<'a> {
     /// `None` for a deployment that refuses nothing.
     pub(super) fn new(config: &'a Config) -> Option<Self> {
         let deployment = &config.deployment;
-        let rule = if let Some(&tpm) = deployment.tpm.get() {
-            let counter = |limit, window| Counter { limit, window, used: 0.0, resets: Time::ZERO };
-            let rpm = tpm as f64 / 1000.0 * deployment.rpm_per_1k_tpm;
-            Rule::Quota {
-                tokens: counter(tpm as f64, Time::MINUTE),
-                requests: counter(rpm * deployment.rpm_window.minutes() - 1e-9, deployment.rpm_window),
-            }
-        } else {
+        let rule = if let Some(&count) = deployment.ptu.get() {
             let ptu = config.model.ptu.as_ref()?;
-            let drain_per_second = f64::from(*deployment.ptu.get()?) * ptu.input_tpm / 60.0;
-            let depth = drain_per_second * deployment.bucket_depth.secs();
-            let refunds = BinaryHeap::new();
-            Rule::Provisioned(LeakyBucket {
-                ptu,
-                drain_per_second,
-                depth,
-                level: 0.0,
-                as_of: Time::ZERO,
-                refunds,
+            let bucket = LeakyBucket::new(f64::from(count) * ptu.input_tpm, deployment.bucket_depth);
+            Rule::Provisioned(Provisioned { ptu, bucket, refunds: BinaryHeap::new() })
+        } else if deployment.is_limited() {
+            let meter = |per_minute, window| Meter::new(per_minute, window, config.model.limits.refills);
+            Rule::Quota(Quota {
+                tokens: deployment.tpm.get().map(|&tpm| meter(tpm as f64, Time::MINUTE)),
+                output: deployment.output_tpm.get().map(|&tpm| meter(tpm as f64, Time::MINUTE)),
+                requests: deployment.request_limit().map(|rpm| meter(rpm, deployment.rpm_window)),
             })
+        } else {
+            return None;
         };
         Some(Self { config, rule })
     }
@@ -69,8 +80,12 @@ impl<'a> Admission<'a> {
     /// Lets a request in, or says when there will be room.
     pub(super) fn admit(&mut self, now: Time) -> Result<(), Time> {
         match &mut self.rule {
-            Rule::Quota { tokens, requests } => tokens.full_until(now).max(requests.full_until(now)),
-            Rule::Provisioned(bucket) => bucket.full_until(now),
+            Rule::Quota(Quota { tokens, output, requests }) => [tokens, output, requests]
+                .into_iter()
+                .flatten()
+                .filter_map(|meter| meter.full_until(now))
+                .max(),
+            Rule::Provisioned(provisioned) => provisioned.full_until(now),
         }
         .map_or(Ok(()), Err)
     }
@@ -79,23 +94,54 @@ impl<'a> Admission<'a> {
     pub(super) fn charge(&mut self, request: &Request, outcome: &Outcome) -> f64 {
         let max_tokens = self.config.loads[request.workload as usize].workload.max_tokens;
         let reserved = max_tokens.get().copied().filter(|_| !request.ping).unwrap_or(request.output_tokens);
-        let input = f64::from(request.input_tokens);
+        let (input, cached) = (f64::from(request.input_tokens), f64::from(outcome.reuse.cached));
         match &mut self.rule {
-            Rule::Quota { tokens, requests } => {
-                requests.used += 1.0;
-                tokens.used += input + f64::from(reserved);
-                input + f64::from(reserved)
+            Rule::Quota(Quota { tokens, output, requests }) => {
+                let limits = self.config.model.limits;
+                let counted = if limits.counts_cached { input } else { input - cached }
+                    + if limits.counts_output { f64::from(reserved) } else { 0.0 };
+                for (meter, amount) in
+                    [(tokens, counted), (output, request.output_tokens.into()), (requests, 1.0)]
+                {
+                    meter.iter_mut().for_each(|meter| meter.add(amount));
+                }
+                counted
             }
-            Rule::Provisioned(bucket) => {
-                let (cached, written) = (outcome.reuse.cached.into(), outcome.reuse.written.into());
-                bucket.level += bucket.ptu.load(input, cached, written, reserved.into());
+            Rule::Provisioned(Provisioned { ptu, bucket, refunds }) => {
+                let written = outcome.reuse.written.into();
+                bucket.level += ptu.load(input, cached, written, reserved.into());
                 if reserved > request.output_tokens {
-                    bucket
-                        .refunds
+                    refunds
                         .push(Reverse((request.arrival + outcome.total, reserved - request.output_tokens)));
                 }
-                bucket.ptu.load(input, cached, written, request.output_tokens.into())
+                ptu.load(input, cached, written, request.output_tokens.into())
             }
+        }
+    }
+}
+
+impl Meter {
+    /// A limit that refills holds a minute's worth; one that resets is checked over `window`.
+    fn new(per_minute: f64, window: Time, refills: bool) -> Self {
+        if refills {
+            return Self::Refills(LeakyBucket::new(per_minute, Time::MINUTE));
+        }
+        // The margin keeps a rounding error from letting one more request in.
+        let limit = per_minute * window.minutes() - 1e-9;
+        Self::Resets(Counter { limit, window, used: 0.0, resets: Time::ZERO })
+    }
+
+    fn add(&mut self, amount: f64) {
+        match self {
+            Self::Resets(counter) => counter.used += amount,
+            Self::Refills(bucket) => bucket.level += amount,
+        }
+    }
+
+    fn full_until(&mut self, now: Time) -> Option<Time> {
+        match self {
+            Self::Resets(counter) => counter.full_until(now),
+            Self::Refills(bucket) => bucket.full_until(now),
         }
     }
 }
@@ -109,12 +155,14 @@ impl Counter {
     }
 }
 
-impl LeakyBucket<'_> {
+impl LeakyBucket {
+    /// `depth` is the time that it takes to drain when full.
+    fn new(per_minute: f64, depth: Time) -> Self {
+        let drain_per_second = per_minute / 60.0;
+        Self { drain_per_second, depth: drain_per_second * depth.secs(), level: 0.0, as_of: Time::ZERO }
+    }
+
     fn full_until(&mut self, now: Time) -> Option<Time> {
-        while let Some(&Reverse((at, unused))) = self.refunds.peek().filter(|Reverse((at, _))| *at <= now) {
-            self.refunds.pop();
-            self.drain(at, f64::from(unused) * self.ptu.output_weight);
-        }
         self.drain(now, 0.0);
         // The wait is given in whole milliseconds, and is long enough for there to be room.
         let wait = Time::from_secs((self.level - self.depth).max(0.0) / self.drain_per_second);
@@ -124,5 +172,15 @@ impl LeakyBucket<'_> {
     fn drain(&mut self, until: Time, refund: f64) {
         self.level = (self.level - (until - self.as_of).secs() * self.drain_per_second - refund).max(0.0);
         self.as_of = until;
+    }
+}
+
+impl Provisioned<'_> {
+    fn full_until(&mut self, now: Time) -> Option<Time> {
+        while let Some(&Reverse((at, unused))) = self.refunds.peek().filter(|Reverse((at, _))| *at <= now) {
+            self.refunds.pop();
+            self.bucket.drain(at, f64::from(unused) * self.ptu.output_weight);
+        }
+        self.bucket.full_until(now)
     }
 }

@@ -1,5 +1,7 @@
 //! One cell of a scenario, checked and with every default filled in.
 
+mod offers;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -8,10 +10,11 @@ use toml::{Table, Value};
 
 use super::fields::Fields;
 use super::files::{self, Files};
-use super::{Breakpoint, Gateway, Workload, provenance, sizing};
+use super::workload::{Breakpoint, KeyStrategy, Workload};
+use super::{Gateway, provenance, sizing};
 use crate::catalog::{
-    CacheRules, Deployment, DeploymentType, Fleet, Model, Policy, Profile, Provider, Residency,
-    RetentionFault, is_path,
+    CacheRules, Deployment, Fleet, Model, Policy, Profile, Provider, PtuMatching, Residency, RetentionFault,
+    Sourced, defaults, is_path,
 };
 use crate::document::{self, under, within};
 use crate::result::Assumption;
@@ -104,10 +107,19 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
     let mut files = files.clone();
     files.folder.extend(&fields.folder);
 
-    let provider = *fields.provider.get_or_insert(Provider::Azure);
-    let model = files.model(&fields.model, provider)?;
-    let (profile_name, profile, fleet) = read_fleet(&fields, &files)?;
-    let deployment = read_deployment(&fields, &model, provider)?;
+    let mut model = files.model(&fields.model, fields.provider)?;
+    if !(fields.price.is_empty() && fields.ptu.is_empty()) {
+        let sections = [("price", &fields.price), ("ptu", &fields.ptu)];
+        let overrides = sections.map(|(name, table)| (name.to_owned(), table.clone().into()));
+        model = Arc::new(model.with(Table::from_iter(overrides))?);
+    }
+    let (profile_name, profile) = open_fleet(&fields, &model, &files)?;
+    let mut fleet_file = profile.file.clone();
+    if !model.routing.overflows {
+        fleet_file.overlay_built_in(defaults().section("no_overflow"));
+    }
+    let fleet = read_fleet(&fields, &fleet_file)?;
+    let deployment = read_deployment(&fields, &model)?;
     let most_deployments = 1000.min(MAX_MACHINES / u64::from(fleet.machines)) as u32;
     within("gateway.deployments", fields.gateway.deployments, 1..=most_deployments)?;
 
@@ -115,8 +127,8 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
     let mut config = Config {
         settings: Map::new(),
         context_tokens: provisioned.and_then(|ptu| ptu.context_tokens).unwrap_or(model.context_tokens),
+        provider: model.provider,
         model,
-        provider,
         fleet_name: profile.file.name.clone(),
         fleet,
         slots: 1,
@@ -139,47 +151,84 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
         let load = read_load(&fields, index, &config, &profile, &files, &mut faults)?;
         config.loads.push(load);
     }
+    if config.loads.iter().any(|load| load.policy.explicit) {
+        fleet_file.overlay(defaults().section("explicit_cache"));
+        config.fleet = read_fleet(&fields, &fleet_file)?;
+    }
+    let filled_workloads = config.loads.iter().map(|load| load.workload.write()).collect();
+    settle_matching(&mut config)?;
     sizing::complete(&mut config, &fields)?;
-    let assumptions = provenance::assumptions(&config, &profile)?;
+    let assumptions = provenance::assumptions(&config, &profile, &fleet_file)?;
+    fields.workload = filled_workloads;
 
     let reads_files = is_path(&fields.model)
+        || config.provider.is_file()
         || is_path(&profile_name)
         || config.loads.iter().any(|load| load.trace.is_some());
     let reads_from = reads_files.then(|| files::absolute(&files.folder));
     Ok(Resolved { filled: fill(fields, profile_name, &config), config, assumptions, reads_from, faults })
 }
 
-fn read_fleet(fields: &Fields, files: &Files) -> Result<(String, Arc<Profile>, Fleet)> {
-    let mut overrides = fields.fleet.clone();
-    let name = match overrides.remove("profile") {
-        None => "calm".to_owned(),
+/// The fleet that the scenario names, or else its provider's.
+fn open_fleet(fields: &Fields, model: &Model, files: &Files) -> Result<(String, Arc<Profile>)> {
+    let name = match fields.fleet.get("profile") {
+        None => &model.fleet,
         Some(Value::String(name)) => name,
         Some(_) => return Err(Error::field("fleet.profile", "expected a fleet's name or path, in quotes")),
     };
-    let profile = files.fleet(&name)?;
+    Ok((name.clone(), files.fleet(name)?))
+}
+
+fn read_fleet(fields: &Fields, file: &Sourced) -> Result<Fleet> {
+    let mut overrides = fields.fleet.clone();
+    overrides.remove("profile");
     let fleet: Fleet =
-        document::read(profile.file.values(&overrides), "fleet").map_err(|error| match &error.field {
+        document::read(file.values(&overrides), "fleet").map_err(|error| match &error.field {
             Some(field) if strsim::jaro(field, "fleet.profile") > 0.92 => {
                 error.help("did you mean `profile`?")
             }
             _ => error,
         })?;
-    under("fleet", fleet.check())?;
-    Ok((name, profile, fleet))
+    under("fleet", fleet.check()).map(|()| fleet)
 }
 
-fn read_deployment(fields: &Fields, model: &Model, provider: Provider) -> Result<Deployment> {
-    let mut deployment = Deployment::read(&fields.deployment)?;
-    let kind = deployment.kind();
-    if kind.is_provisioned() && model.ptu.is_none() {
-        let field = if deployment.ptu == Limit::None { "deployment.type" } else { "deployment.ptu" };
-        let message =
-            format!("provisioned capacity contradicts `model` {} on `provider` {provider}", model.name());
-        return Err(Error::field(field, message)
-            .help("only Azure sells PTUs, and the model's file must give `ptu.input_tpm`"));
+fn read_deployment(fields: &Fields, model: &Model) -> Result<Deployment> {
+    let mut deployment = Deployment::read(&model.deployment_defaults(), &fields.deployment)?;
+    if deployment.ptu == Limit::None {
+        deployment.kind.get_or_insert(model.deployment_types[0]);
     }
-    deployment.kind = Some(kind);
-    Ok(deployment)
+    deployment.kind = Some(deployment.kind());
+    under("deployment", offers::check_deployment(&deployment, model)).map(|()| deployment)
+}
+
+/// Gives the model the way of matching that the deployment or an explicit cache imposes.
+fn settle_matching(config: &mut Config) -> Result<()> {
+    let any_prefix = config.model.ptu.as_ref().is_some_and(|ptu| ptu.matches == PtuMatching::AnyPrefix);
+    if any_prefix && config.ptu_matching_applies() {
+        Arc::make_mut(&mut config.model).breakpoints = false;
+    }
+    let Some(explicit) = config.loads.iter().find(|load| load.policy.explicit) else { return Ok(()) };
+    let name = &explicit.retention;
+    if let Some(index) = config.loads.iter().position(|load| !load.policy.explicit) {
+        let message = format!("`{}` cannot be simulated beside `{name}`", config.loads[index].retention);
+        return Err(Error::field(format!("workload.{index}.retention"), message)
+            .help("give all workloads one retention, or put them in separate scenarios"));
+    }
+    if config.model.price.storage.is_none() {
+        let message = format!("`{name}` pays for storage, and no price is known for {}", config.model.name());
+        return Err(Error::field("retention", message).help(
+            "set `price.storage`, in US dollars per million tokens an hour, from the provider's price list",
+        ));
+    }
+    for load in &mut config.loads {
+        load.policy.stored_for = *load.rules.max_age.get().ok_or_else(|| {
+            Error::field("cache.max_age", "an explicit cache needs a lifetime")
+                .help("give one, such as \"1h\"")
+        })?;
+        load.workload.breakpoints = vec![Breakpoint::Prefix];
+    }
+    Arc::make_mut(&mut config.model).breakpoints = true;
+    Ok(())
 }
 
 fn read_load(
@@ -191,7 +240,10 @@ fn read_load(
     faults: &mut Faults,
 ) -> Result<Load> {
     let (path, model, deployment) = (format!("workload.{index}"), &config.model, &config.deployment);
-    let workload = under(&path, Workload::read(&fields.workload[index], index))?;
+    let mut workload = under(&path, Workload::read(&fields.workload[index], index))?;
+    if !config.takes_key() && workload.key() == KeyStrategy::Logged {
+        workload.key = Some(KeyStrategy::None);
+    }
     under(&path, check_fit(&workload, config))?;
 
     let stated = workload.retention.as_deref().or(fields.retention.as_deref());
@@ -203,6 +255,12 @@ fn read_load(
         })
         .map_err(|(_, error)| *error)?;
     let rules = model.rules(policy, &profile.cache_rules(retention).values(&fields.cache))?;
+    if !(policy.explicit
+        && workload.breakpoints == [Breakpoint::Prefix]
+        && workload.key() == KeyStrategy::None)
+    {
+        under(&path, offers::check_workload(&workload, config))?;
+    }
     let same_group = |load: &Load| load.workload.key_group == workload.key_group;
     let key_group = match workload.key_group {
         None => 0,
@@ -230,14 +288,6 @@ fn read_load(
     })
 }
 
-impl Model {
-    /// Whether requests may mark breakpoints on this type of deployment.
-    pub(crate) fn takes_breakpoints(&self, kind: DeploymentType) -> bool {
-        let barred = kind.is_provisioned() && self.ptu.as_ref().is_some_and(|ptu| !ptu.explicit_breakpoints);
-        self.breakpoints && !barred
-    }
-}
-
 /// Checks a workload against the model, the deployment and the workloads before it.
 fn check_fit(workload: &Workload, config: &Config) -> Result<()> {
     let (model, limit) = (&config.model, config.context_tokens);
@@ -254,10 +304,6 @@ fn check_fit(workload: &Workload, config: &Config) -> Result<()> {
     if let Some(compact) = workload.compact.get().filter(|compact| compact.at > limit) {
         let message = format!("`compact.at` ({}) is over the {limit} tokens that {on} takes", compact.at);
         return Err(Error::field("compact.at", message).help("compact earlier"));
-    }
-    if workload.breakpoints != [Breakpoint::Last] && !model.takes_breakpoints(config.deployment.kind()) {
-        return Err(Error::field("breakpoints", format!("`breakpoints` contradicts {on}, which takes none"))
-            .help("remove `breakpoints`; to compare models, set both in a [[case]]"));
     }
     for other in config.loads.iter().map(|load| &load.workload) {
         if other.name == workload.name {
@@ -287,7 +333,9 @@ fn fill(mut fields: Fields, profile: String, config: &Config) -> Table {
     }
     (fields.warmup, fields.duration, fields.trials) =
         (Some(config.warmup), Some(config.duration), Some(config.trials));
-    fields.workload = config.loads.iter().map(|load| load.workload.write()).collect();
+    if !config.provider.is_file() {
+        fields.provider = Some(config.provider);
+    }
     fields.fleet =
         [("profile".to_owned(), profile.into())].into_iter().chain(document::write(&config.fleet)).collect();
     fields.deployment = document::write(&config.deployment);

@@ -24,7 +24,7 @@ pub(super) struct Fields {
     pub remarks: Option<Vec<String>>,
     /// A built-in model, or the path of a model file.
     pub model: String,
-    /// Who hosts it; Azure if left out.
+    /// A built-in provider, or the path of a provider file; the model's usual one if left out.
     pub provider: Option<Provider>,
     /// One of the model's retention policies.
     pub retention: Option<String>,
@@ -56,6 +56,14 @@ pub(super) struct Fields {
     #[serde(default)]
     #[schemars(with = "CacheRules")]
     pub cache: Table,
+    /// Overrides the model's token prices, such as `input` or `storage`.
+    #[serde(default, skip_serializing_if = "Table::is_empty")]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub price: Table,
+    /// Overrides the model's provisioned capacity, such as `usd_per_hour` or `matches`.
+    #[serde(default, skip_serializing_if = "Table::is_empty")]
+    #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
+    pub ptu: Table,
     /// Named variants: each has a `name` and the paths that it sets.
     #[schemars(with = "Option<Vec<serde_json::Map<String, serde_json::Value>>>")]
     case: Option<Table>,

@@ -1,4 +1,4 @@
-//! The models, fleets and traces that a scenario names, each read once.
+//! The models, providers, fleets and traces that a scenario names, each read once.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,15 +18,17 @@ pub(super) struct Files {
     pub folder: PathBuf,
     pub forbidden: bool,
     pub provided: BTreeMap<String, Arc<Trace>>,
-    models: Memo<(String, &'static str), Model>,
+    models: Memo<(String, Option<Provider>), Model>,
     fleets: Memo<String, Profile>,
     traces: Memo<(PathBuf, TraceOptions), Trace>,
 }
 
 impl Files {
-    pub(super) fn model(&self, name: &str, provider: Provider) -> Result<Arc<Model>> {
+    pub(super) fn model(&self, name: &str, provider: Option<Provider>) -> Result<Arc<Model>> {
         let name = self.catalog_name(name).map_err(|error| error.under("model"))?;
-        remember(&self.models, (name.clone(), provider.name()), "model", || Model::load(&name, provider))
+        let find = |provider: Provider| self.catalog_name(provider.name())?.parse().map_err(Error::new);
+        let provider = provider.map(find).transpose().map_err(|error| error.under("provider"))?;
+        remember(&self.models, (name.clone(), provider), "model", || Model::open(&name, provider))
     }
 
     pub(super) fn fleet(&self, name: &str) -> Result<Arc<Profile>> {
@@ -68,7 +70,10 @@ fn remember<K: Ord, V>(
     if let Some(known) = lock().get(&key) {
         return Ok(known.clone());
     }
-    let loaded = load().map_err(|error| if error.place.is_none() { error.under(field) } else { error })?;
+    let loaded = load().map_err(|error| match (&error.place, error.field.as_deref()) {
+        (Some(_), _) | (None, Some("provider")) => error,
+        (None, _) => error.under(field),
+    })?;
     Ok(lock().entry(key).or_insert(Arc::new(loaded)).clone())
 }
 
@@ -79,7 +84,7 @@ pub(super) fn anchor(path: &str, value: &mut Value) {
         Value::Array(values) => values.iter_mut().for_each(|value| anchor(path, value)),
         Value::String(name)
             if (field == "trace" && Path::new(name).exists())
-                || (["model", "profile"].contains(&field) && is_path(name)) =>
+                || (["model", "provider", "profile"].contains(&field) && is_path(name)) =>
         {
             *name = absolute(Path::new(name));
         }

@@ -4,18 +4,24 @@ use toml::Table;
 
 use super::{Config, Load};
 use crate::Result;
-use crate::catalog::{Deployment, Profile, defaults};
+use crate::catalog::{Billing, Deployment, Fleet, Profile, Sourced, defaults};
 use crate::document::{self, write};
 use crate::result::Assumption;
 use crate::units::Limit;
 
-pub(super) fn assumptions(config: &Config, profile: &Profile) -> Result<Vec<Assumption>> {
-    let mut assumptions = profile.file.assumptions("fleet", &write(&profile.fleet), &write(&config.fleet));
+/// `fleet_file` is the profile's file, with the values that the provider's routing replaces.
+pub(super) fn assumptions(
+    config: &Config,
+    profile: &Profile,
+    fleet_file: &Sourced,
+) -> Result<Vec<Assumption>> {
+    let standard: Fleet = document::read(fleet_file.values(&Table::new()), "fleet")?;
+    let mut assumptions = fleet_file.assumptions("fleet", &write(&standard), &write(&config.fleet));
     for load in &config.loads {
         assumptions.extend(of_cache(config, load, profile)?);
         assumptions.extend(of_workload(load));
     }
-    assumptions.extend(of_deployment(&config.deployment)?);
+    assumptions.extend(of_deployment(config)?);
     assumptions.extend(of_model(config));
     Ok(assumptions)
 }
@@ -52,13 +58,14 @@ fn of_workload(load: &Load) -> Vec<Assumption> {
     assumptions
 }
 
-fn of_deployment(deployment: &Deployment) -> Result<Vec<Assumption>> {
-    let standard = write(&Deployment::read(&Table::new())?);
-    let mut assumptions =
-        defaults().section("deployment").assumptions("deployment", &standard, &write(deployment));
+fn of_deployment(config: &Config) -> Result<Vec<Assumption>> {
+    let (deployment, file) = (&config.deployment, config.model.deployment_defaults());
+    let standard = write(&Deployment::read(&file, &Table::new())?);
+    let mut assumptions = file.assumptions("deployment", &standard, &write(deployment));
     assumptions.retain(|assumption| match assumption.name.trim_start_matches("deployment.") {
         "retries" => deployment.is_limited(),
-        "rpm_per_1k_tpm" | "rpm_window" => deployment.tpm != Limit::None,
+        "rpm_per_1k_tpm" => deployment.tpm != Limit::None && deployment.rpm == Limit::None,
+        "rpm_window" => deployment.request_limit().is_some() && !config.model.limits.refills,
         "bucket_depth" | "peak_window" | "peak_percentile" | "ptu_billing" => {
             deployment.kind().is_provisioned()
         }
@@ -68,16 +75,25 @@ fn of_deployment(deployment: &Deployment) -> Result<Vec<Assumption>> {
 }
 
 fn of_model(config: &Config) -> Vec<Assumption> {
-    let kind = config.deployment.kind();
-    let scope = kind.name().rsplit_once('_').map_or("", |(scope, _)| scope);
-    let mut assumptions = config.model.file.assumptions("", &Table::new(), &Table::new());
-    assumptions.retain(|assumption| match document::split(&assumption.name).as_slice() {
-        [field] => field == "context_tokens",
-        [section, field] if section == "price" && field.ends_with("_factor") => field.starts_with(scope),
-        [section, ..] if section == "price" => true,
-        [section, field] if section == "ptu" => field.ends_with("_tpm") || field.ends_with("_weight"),
-        [section, terms, _] if section == "ptu" => kind.is_provisioned() && terms == scope,
+    let (model, deployment, kind) = (&config.model, &config.deployment, config.deployment.kind());
+    let place_factor = model.price.place_factor(deployment).map(|(name, _)| name);
+    let is_used = |name: &str| match (name.split('.').collect::<Vec<_>>().as_slice(), &model.ptu) {
+        (["context_tokens"] | ["routing", "overflows"], _) => true,
+        (["limits", _], _) => deployment.is_limited() && !kind.is_provisioned(),
+        (["price", "storage"], _) => config.loads.iter().any(|load| load.policy.explicit),
+        (["price", "tier" | "tier_cached", tier], _) => *tier == deployment.tier.name(),
+        (["price", field], _) if field.ends_with("_factor") => Some(*field) == place_factor,
+        (["price", ..], _) => true,
+        (["ptu", "matches"], Some(_)) => config.ptu_matching_applies(),
+        (["ptu", field], Some(_)) if field.ends_with("_tpm") || field.ends_with("_weight") => true,
+        (["ptu", scope, "minimum" | "step"], Some(_)) => kind.is_provisioned() && *scope == kind.scope(),
+        (["ptu", path @ ..], Some(ptu)) => {
+            let is_price = |&billing| ptu.price_path(kind, billing) == path.join(".");
+            kind.is_provisioned() && Billing::ALL.iter().any(is_price)
+        }
         _ => false,
-    });
+    };
+    let mut assumptions = model.file.assumptions("", &Table::new(), &Table::new());
+    assumptions.retain(|assumption| is_used(&assumption.name));
     assumptions
 }

@@ -76,19 +76,15 @@ impl Bills {
     }
 
     pub(super) fn cost(&self, config: &Config, load: &Load) -> Cost {
-        let price = &config.model.price;
-        let per_token = price.factor(config.deployment.kind()) / 1e6;
         let mut cost = Cost::default();
         for (flags, Bill { tokens, uncached, .. }) in self.by_flags.iter().enumerate() {
-            let long = price.long.filter(|_| flags & LONG != 0);
-            let input = per_token * long.map_or(1.0, |long| long.input_factor);
-            let output =
-                per_token * long.map_or(1.0, |long| long.output_factor) * price.output * tokens.output as f64;
-            let plain = |tokens: u64| input * price.input * tokens as f64;
+            let rates = config.rates(load, if flags & LONG == 0 { 0 } else { u32::MAX });
+            let output = rates.output * tokens.output as f64;
+            let plain = |tokens: u64| rates.input * tokens as f64;
             let parts = CostByCause {
-                cached: input * price.cached * tokens.cached as f64,
+                cached: rates.cached * tokens.cached as f64,
                 uncached: uncached.zip(*uncached, |tokens, _| plain(tokens)),
-                write_premium: plain(tokens.written) * (load.policy.write_price.unwrap_or(1.0) - 1.0),
+                write_premium: (rates.written - rates.input) * tokens.written as f64,
                 output,
                 pings: 0.0,
             };

@@ -75,6 +75,8 @@ pub struct Workload {
     /// Requests a minute while it is active, over all turns and branches.
     #[serde(default)]
     pub rpm: f64,
+    /// The rate at the highest level of its `curve`, in place of `rpm`.
+    pub peak_rpm: Option<f64>,
     /// How conversations start.
     #[serde(default)]
     pub arrivals: Arrivals,

@@ -12,8 +12,9 @@ const MAX_TOKENS: u32 = 100_000_000;
 const MAX_POPULATION: u32 = 10_000_000;
 
 /// Fields that only a generated workload has, and only a traced one.
-const GENERATED: [&str; 24] = [
+const GENERATED: [&str; 25] = [
     "rpm",
+    "peak_rpm",
     "arrivals",
     "end",
     "every",
@@ -40,6 +41,13 @@ const GENERATED: [&str; 24] = [
 ];
 const TRACED: [&str; 3] = ["block_tokens", "columns", "copies"];
 
+impl Curve {
+    fn mean_over_peak(&self) -> f64 {
+        let peak = self.levels.iter().copied().fold(0.0, f64::max);
+        self.levels.iter().sum::<f64>() / self.levels.len() as f64 / peak
+    }
+}
+
 impl Workload {
     /// Reads and checks the workload that is number `index` of its scenario.
     pub(in crate::scenario) fn read(written: &Table, index: usize) -> Result<Self> {
@@ -56,7 +64,12 @@ impl Workload {
                 None => Error::field(field, format!("`{field}` needs a `trace`")),
             });
         }
-        if let Some(field) = ["rpm", "prefix_tokens"].iter().find(|field| !written.contains_key(**field))
+        let rate = if workload.peak_rpm.is_some() { "peak_rpm" } else { "rpm" };
+        if workload.peak_rpm.is_some() && written.contains_key("rpm") {
+            return Err(Error::field(rate, "`peak_rpm` contradicts `rpm`")
+                .help("give the peak or the mean; the `curve` gives the other"));
+        }
+        if let Some(field) = [rate, "prefix_tokens"].iter().find(|field| !written.contains_key(**field))
             && workload.trace.is_none()
         {
             return Err(Error::field(field, "is missing")
@@ -68,6 +81,9 @@ impl Workload {
         }
         workload.check_ranges()?;
         workload.check_together()?;
+        if let Some(peak) = workload.peak_rpm {
+            workload.rpm = peak * workload.curve.get().map_or(1.0, Curve::mean_over_peak);
+        }
         Ok(workload)
     }
 
@@ -75,6 +91,9 @@ impl Workload {
     pub(in crate::scenario) fn write(&self) -> Table {
         let mut table = document::write(self);
         table.retain(|field, _| !self.foreign_fields().contains(&field));
+        if self.peak_rpm.is_some() {
+            table.remove("rpm");
+        }
         table
     }
 
@@ -84,6 +103,7 @@ impl Workload {
 
     fn check_ranges(&self) -> Result<()> {
         within("rpm", self.rpm, 0.0..=1e7)?;
+        within("peak_rpm", self.peak_rpm.unwrap_or(0.0), 0.0..=1e7)?;
         within("prefix_tokens", self.prefix_tokens.unwrap_or(0), 0..=MAX_TOKENS)?;
         within("tenant_tokens", self.tenant_tokens, 0..=MAX_TOKENS)?;
         within("max_tokens", self.max_tokens.get().copied().unwrap_or(1), 1..=MAX_TOKENS)?;

@@ -1,6 +1,6 @@
 //! The built-in models and fleets, and users' own.
 
-use prefixsim::catalog::{Kind, Model, Provider};
+use prefixsim::catalog::{Kind, Model};
 use prefixsim::result::Basis;
 
 use super::SMALL;
@@ -14,11 +14,15 @@ fn refusal(text: &str, sets: &[&str]) -> String {
 fn every_built_in_value_has_its_basis_source_and_date() {
     let fleets = Kind::Fleet.built_in();
     for (model, fleet) in Kind::Model.built_in().iter().zip(fleets.iter().cycle()) {
-        for &provider in Provider::ALL {
-            let retentions = Model::load(&model.name, provider).unwrap().retentions;
+        for provider in Model::open(&model.name, None).unwrap().providers {
+            let hosted = Model::load(&model.name, provider).unwrap();
+            let mut retentions = hosted.retentions.clone();
+            retentions
+                .retain(|name| !hosted.retention(name).unwrap().explicit || hosted.price.storage.is_some());
             let sets = [
                 format!("model={}", model.name),
                 format!("provider={provider}"),
+                "workload.key=none".to_owned(),
                 format!("fleet.profile={}", fleet.name),
                 format!("sweep.retention={retentions:?}"),
             ];
