@@ -1,13 +1,19 @@
 //! What a run produces. The terminal, the reports, the explorer and Python all show this type.
 
+mod range;
+mod reuse;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+pub use self::range::{FleetRange, OnFleet};
+pub use self::reuse::{FollowUps, ReuseBand, ReuseShape};
 
 /// The version of the JSON form of every result.
 pub const FORMAT: u32 = 1;
 
 /// The result of running a scenario.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunResult {
     /// See [`FORMAT`].
     pub format: u32,
@@ -76,6 +82,9 @@ pub struct Cell {
     pub slowest_tenant: Option<TenantFigures>,
     /// Figures over time; empty when nothing in the scenario changes with the clock.
     pub timeline: Vec<TimePoint>,
+    /// Hit ratio by turn and by prompt length, and what follow-ups kept of their history.
+    #[serde(default)]
+    pub reuse: ReuseShape,
     /// The busiest pairs of prefix and key in the first trial, busiest first, at most 32. Empty
     /// for conversation and request keys.
     pub key_rates: Vec<KeyRate>,
@@ -364,11 +373,11 @@ pub struct KeyRate {
 }
 
 /// A cell run again without the `busy` hypothesis.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct CalmCheck {
     /// The index of the cell.
     pub cell: usize,
-    /// Its TTFT with a calm fleet's slots.
+    /// Its TTFT there.
     pub ttft_s: Latency,
 }
 

@@ -5,9 +5,12 @@ use serde::{Deserialize, Serialize};
 use toml::Table;
 
 use super::{CacheRules, Kind, Sourced};
-use crate::document::{under, within};
+use crate::document::{self, under, within};
 use crate::units::{Limit, Quantity, Slots, Speed, Time, choice};
 use crate::{Error, Result};
+
+/// A request looks into the cache of each replica, so there cannot be very many.
+const MAX_REPLICAS: u32 = 256;
 
 choice! {
     /// Where a request goes when its first machine has had its share.
@@ -29,7 +32,17 @@ pub struct Fleet {
     pub slots: Slots<u32>,
     /// Routing hashes the segments that begin within this many tokens.
     pub hash_tokens: u32,
-    /// What a machine takes of one prefix and key in any 60 s.
+    /// How many machines serve one prefix and key. A request starts at the one that holds most of it.
+    #[serde(default = "one")]
+    pub replicas: u32,
+    /// The probability that another of them is proposed for a request.
+    #[serde(default)]
+    pub move_chance: f64,
+    /// A move that would lose this many cached tokens is taken 37% of the time (1/e), and a smaller
+    /// one more often. With `"none"`, every move is taken.
+    #[serde(default)]
+    pub move_tokens: Limit<u32>,
+    /// What one prefix and key may send in any 60 s before the rest overflows to other machines.
     pub overflow_rpm: Limit<u32>,
     /// Where the rest goes.
     pub overflow: Overflow,
@@ -58,6 +71,10 @@ pub struct Fleet {
     pub congestion: Vec<Episode>,
 }
 
+fn one() -> u32 {
+    1
+}
+
 /// Congestion: once at `start`, or again and again at random with `mean_gap`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -72,45 +89,91 @@ pub struct Episode {
     pub delay: Quantity<Time>,
 }
 
+/// A built-in fleet that was fitted to a public log.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct MeasuredFleet {
+    /// The name to use it by.
+    pub name: String,
+    /// The log came through a gateway, whose routing it shows as much as the provider's.
+    pub is_gateway: bool,
+}
+
+/// A fleet file's `[measured_on]`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct MeasuredOn {
+    providers: Vec<String>,
+    gateway: bool,
+}
+
 /// A fleet file. Beside the fleet it may hold cache rules that were measured on it.
 #[derive(Debug)]
 pub(crate) struct Profile {
     pub fleet: Fleet,
     pub file: Sourced,
-    cache: Sourced,
-    retention: Sourced,
+    measured_on: MeasuredOn,
+    /// Every section of cache rules, under its path in the file.
+    rules: Vec<(&'static str, Sourced)>,
 }
+
+/// The sections that may hold cache rules: for all, or for one provider, model or retention policy.
+const SCOPES: [&str; 4] = ["cache", "provider", "model", "retention"];
 
 impl Profile {
     pub(crate) fn open(name: &str) -> Result<Self> {
-        let mut file = Sourced::load(Kind::Fleet, name)?;
-        let (cache, retention) = (file.take("cache"), file.take("retention"));
-        let check = |rules: Sourced, section: &str| {
-            let mut table =
-                Table::from_iter(["min_tokens", "step_tokens"].map(|required| (required.into(), 1.into())));
-            table.extend(rules.values(&Table::new()));
-            CacheRules::read(table).map(drop).map_err(|error| file.locate(error.under(section)))
-        };
-        check(cache.clone(), "")?;
-        for (policy, table) in retention.values(&Table::new()) {
-            let section = format!("retention.{policy}");
-            if table.as_table().is_none_or(|table| table.keys().any(|key| key != "cache")) {
-                return Err(file.locate(
-                    Error::field(&section, "a fleet file can only set a policy's cache rules")
-                        .help(format!("put them under [{section}.cache]")),
-                ));
-            }
-            check(retention.section(&format!("{policy}.cache")), &section)?;
-        }
-        Ok(Self { fleet: file.read(Fleet::check)?, file, cache, retention })
+        Self::new(Sourced::load(Kind::Fleet, name)?)
     }
 
-    /// The rules that replace the model's under a retention policy.
+    pub(crate) fn new(mut file: Sourced) -> Result<Self> {
+        let rules = Vec::from(SCOPES.map(|scope| (scope, file.take(scope))));
+        for (scope, section) in &rules {
+            check_rules(scope, section.values(&Table::new())).map_err(|error| file.locate(error))?;
+        }
+        let measured_on = document::read(file.take("measured_on").values(&Table::new()), "measured_on")
+            .map_err(|error| file.locate(error))?;
+        Ok(Self { fleet: file.read(Fleet::check)?, file, measured_on, rules })
+    }
+
+    /// The rules that replace the model's under a retention policy, on any provider.
     pub(crate) fn cache_rules(&self, retention: &str) -> Sourced {
-        let mut rules = self.cache.clone();
-        rules.overlay(self.retention.section(&format!("{retention}.cache")));
+        self.cache_rules_for("", "", retention)
+    }
+
+    /// The rules that replace a model's own on a provider, under a retention policy. Those for one
+    /// policy win over those for all, and then those for any provider over those for one, so that a
+    /// file can replace whatever it extends.
+    pub(crate) fn cache_rules_for(&self, provider: &str, model: &str, retention: &str) -> Sourced {
+        let paths = [
+            ("provider", format!("{provider}.cache")),
+            ("provider", format!("{provider}.model.{model}.cache")),
+            ("cache", String::new()),
+            ("model", format!("{model}.cache")),
+            ("provider", format!("{provider}.retention.{retention}.cache")),
+            ("retention", format!("{retention}.cache")),
+        ];
+        let mut rules = self.file.section("cache");
+        for (scope, path) in paths {
+            for (_, section) in self.rules.iter().filter(|(name, _)| *name == scope) {
+                rules.overlay(if path.is_empty() { section.clone() } else { section.section(&path) });
+            }
+        }
         rules
     }
+}
+
+/// Checks each `cache` table in `table`, which stands at `path`, and that it holds nothing else.
+fn check_rules(path: &str, table: Table) -> Result<()> {
+    if let Some(section) = path.strip_suffix("cache") {
+        let mut rules =
+            Table::from_iter([("min_tokens".into(), 1.into()), ("step_tokens".into(), u32::MAX.into())]);
+        rules.extend(table);
+        return CacheRules::read(rules).map(drop).map_err(|error| error.under(section.trim_end_matches('.')));
+    }
+    table.into_iter().try_for_each(|(key, value)| match value {
+        toml::Value::Table(inner) => check_rules(&document::join(path, &key), inner),
+        _ => Err(Error::field(path, "a fleet file can only set cache rules here")
+            .help(format!("put them under [{path}.cache]"))),
+    })
 }
 
 impl Fleet {
@@ -119,9 +182,22 @@ impl Fleet {
         Profile::open(name).map(|profile| profile.fleet)
     }
 
+    /// The built-in fleets that were measured on a provider, or on the service that it resells.
+    pub fn measured_on(provider: &str) -> Vec<MeasuredFleet> {
+        let measured = |listing: super::Listing| {
+            let MeasuredOn { providers, gateway } = Profile::open(&listing.name).ok()?.measured_on;
+            let fleet = MeasuredFleet { name: listing.name, is_gateway: gateway };
+            providers.iter().any(|name| name == provider).then_some(fleet)
+        };
+        Kind::Fleet.built_in().into_iter().filter_map(measured).collect()
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         within("machines", self.machines, 1..=100_000)?;
         within("stray", self.stray, 0.0..=1.0)?;
+        within("replicas", self.replicas, 1..=MAX_REPLICAS)?;
+        within("move_chance", self.move_chance, 0.0..=1.0)?;
+        self.move_tokens.get().map_or(Ok(()), |&tokens| within("move_tokens", tokens, 1..=u32::MAX))?;
         within("hash_tokens", self.hash_tokens, 1..=u32::MAX)?;
         for (name, count) in [("slots", self.slots.get()), ("overflow_rpm", self.overflow_rpm.get())] {
             count.map_or(Ok(()), |&count| within(name, count, 1..=u32::MAX))?;

@@ -115,6 +115,9 @@ impl<'a> Router<'a> {
     /// The identity of the segments that begin within `hash_tokens`.
     #[inline]
     fn head(&self, request: &Request) -> Seed {
+        if request.routed_by_prefix {
+            return request.prefix;
+        }
         let (mut head, mut offset) = (self.seed, 0);
         for segment in &request.segments {
             (head, offset) = (segment.id, offset + segment.tokens);

@@ -9,6 +9,7 @@ mod histogram;
 mod interval;
 mod overload;
 mod recorder;
+mod reuse;
 mod summary;
 mod tally;
 
@@ -16,6 +17,8 @@ pub use histogram::Histogram;
 pub use interval::BATCHES;
 pub(crate) use interval::scatter;
 pub(crate) use recorder::Recorder;
+pub use reuse::observed_reuse;
+pub(crate) use reuse::{ReuseTally, Turn};
 pub(crate) use summary::summarise;
 pub use tally::Tally;
 

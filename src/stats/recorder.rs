@@ -9,7 +9,7 @@ use super::overload::MachineLoads;
 use super::tally::{
     FirstTrial, Group, PERCENTILES, Progress, Sample, Step, Tally, TrialPercentiles, tenant_pool,
 };
-use super::{Histogram, merged};
+use super::{Histogram, Turn, merged};
 use crate::engine::{Observer, Outcome};
 use crate::result::{KeyRate, Tokens};
 use crate::scenario::Config;
@@ -208,6 +208,12 @@ impl Observer for Recorder<'_> {
         group.latencies[0].record(ttft);
         group.latencies[1].record(outcome.total.secs());
         group.latencies[2].record(outcome.wait.secs());
+        self.tally.reuse.add(Turn {
+            earlier_turns: request.turn(),
+            previous_tokens: request.previous_tokens,
+            input_tokens: request.input_tokens,
+            cached_tokens: outcome.reuse.cached,
+        });
 
         let add_to = |sample: &mut Sample| {
             sample.input += u64::from(request.input_tokens);

@@ -107,6 +107,7 @@ pub(crate) fn summarise(config: &Config, batches: &[Tally]) -> Cell {
         worst_tenant: tenant(config, batches, &all, |sample| -sample.hit_ratio()),
         slowest_tenant: tenant(config, batches, &all, |sample| sample.ttft.quantile(0.95)),
         timeline: timeline(config, &all.timeline),
+        reuse: all.reuse.shape(),
         key_rates: all.key_rates.0,
     }
 }

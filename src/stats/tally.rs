@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::bill::Bills;
-use super::{Histogram, Merge, merge_by_field, ratio};
+use super::{Histogram, Merge, ReuseTally, merge_by_field, ratio};
 use crate::result::{Causes, KeyRate, Tokens};
 
 /// The percentiles that results report.
@@ -21,6 +21,7 @@ pub struct Tally {
     pub(super) whole: Whole,
     /// Each trial's busiest span, in PTUs: as it was, and with nothing cached.
     pub(super) peaks: [Histogram; 2],
+    pub(super) reuse: ReuseTally,
     /// From the first trial alone.
     pub(super) key_rates: FirstTrial,
 }
@@ -91,7 +92,7 @@ impl Merge for FirstTrial {
 }
 
 merge_by_field! {
-    Tally { workloads, single_trials, tenants, timeline, whole, peaks, key_rates }
+    Tally { workloads, single_trials, tenants, timeline, whole, peaks, reuse, key_rates }
     Group { trials, bills, ceiling_tokens, hits, overflowed, throttled, failed, latencies }
     Sample { input, cached, ttft }
     Step { served, failed, throttled, capacity_used }

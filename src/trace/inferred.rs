@@ -1,121 +1,79 @@
 //! The trace of a log that does not show its prompts, inferred from conversation ids, lengths and
 //! cached counts. What the requests that open a thread find in the cache tells what they share.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
-use super::Node;
-use super::draft::Draft;
-use super::turns::{self, STEP, Turns};
+use super::builder::Builder;
+use super::prefixes::Prefixes;
+use super::turns::{self, Turns};
+use super::{Inference, Node};
 use crate::logs::{ModelLog, Request};
 use crate::units::Time;
-use crate::{Error, Result};
 
-/// Providers cache no shorter prompt.
-const MIN_CACHED: u32 = 1024;
-/// A cached count is a shared prefix if at least one opener's hit in this many has it.
-const RAREST_PREFIX: u64 = 50;
 /// A hit on other text, unused for this many minutes, means that one of this many openers wrote it.
 const IDLE_MINUTES: i64 = 10;
 const RECENT_OPENERS: usize = 64;
+/// Each trim adds a node to a thread's prompts. After this many, it starts afresh.
+const MAX_DEPTH: usize = 64;
 
-/// The lengths of the shared prefixes, each with the mean length of the prompts that open with it.
-type Prefixes = BTreeMap<u32, u32>;
-
-pub(super) fn draft(log: &ModelLog, given: Option<u32>) -> Result<Draft> {
+pub(super) fn build(log: &ModelLog, given: Option<u32>) -> Builder {
     let (requests, turns) = (&log.requests[..], Turns::new(log));
-    let prefixes = match given {
-        Some(length) => Prefixes::from_iter((length > 0).then_some((length, 0))),
-        None => shared_prefixes(requests, &turns),
-    };
-    let earlier = turns.earlier(&Vec::from_iter(prefixes.keys().copied()));
-    let later_turns = earlier.iter().flatten().count();
-    let says_nothing = |request: &Request| request.cached_tokens().unwrap_or(0) == 0;
-    let could_be_cached = requests.iter().filter(|request| request.input_tokens >= MIN_CACHED).count() > 1;
-    if given.is_none() && later_turns == 0 && could_be_cached && requests.iter().all(says_nothing) {
-        let unknown =
-            "the log shows no prompts, conversations or cache hits, so what its requests share is unknown";
-        return Err(Error::new(unknown).help(
-            "give the length of their shared prefix: `--prefix-tokens N`, or a workload's `prefix_tokens`",
-        ));
+    let prefixes = Prefixes::find(requests, &turns, given);
+    let earlier = turns.earlier(&prefixes.lengths());
+
+    let builder = Builder::new(log, 1);
+    let mut tree = Tree { builder, prefixes: &prefixes, by_text: FxHashMap::default(), growing: Vec::new() };
+    let mut conversations = turns::count(&turns.groups) as u32;
+    for (index, opening) in openings(requests, &earlier, &prefixes).into_iter().enumerate() {
+        let (request, group) = (&requests[index], turns.groups[index]);
+        let from = match earlier[index] {
+            Some(turn) => tree.end_of_turn(turn, &earlier),
+            None => tree.shared_text(request, opening),
+        };
+        let leaf = tree.grow(from, index as u32, request.input_tokens);
+        conversations += u32::from(group == 0 && earlier[index].is_none());
+        let joined = earlier[index].map(|turn| tree.builder.trace.requests[turn as usize].conversation);
+        tree.builder.send(request, leaf, if group != 0 { group } else { joined.unwrap_or(conversations) });
     }
 
-    let mut draft = Draft::new(log, STEP);
-    let mut shared =
-        Shared { prefixes: &prefixes, by_text: FxHashMap::default(), nodes: FxHashSet::default() };
-    let mut conversations = turns::count(&turns.groups) as u32;
-    for (index, opening) in openings(requests, &earlier, &prefixes, given).into_iter().enumerate() {
-        let (request, group) = (&requests[index], turns.groups[index]);
-        let earlier = earlier[index].map(|index| draft.trace.requests[index as usize]);
-        let leaf = match earlier {
-            Some(turn) if !shared.nodes.contains(&turn.leaf) => {
-                draft.trace.nodes[turn.leaf as usize].end = request.input_tokens;
-                turn.leaf
-            }
-            Some(turn) => draft.extend(turn.leaf, request.input_tokens),
-            None => {
-                let opening = shared.node(request.key, opening, &mut draft);
-                draft.extend(opening, request.input_tokens)
-            }
-        };
-        conversations += u32::from(group == 0 && earlier.is_none());
-        let conversation =
-            if group != 0 { group } else { earlier.map_or(conversations, |turn| turn.conversation) };
-        draft.send(request, leaf, conversation);
+    let mut builder = tree.builder;
+    let (inferred, notes) = (&mut builder.trace.inferred, &mut builder.trace.notes);
+    let (inference, note) = prefixes.describe();
+    inferred.extend(inference);
+    notes.push(note);
+    if prefixes.differ_by_key {
+        inferred.push(Inference::KeysKeptApart);
+        notes.push(Inference::KeysKeptApart.sentence().to_owned());
     }
-    draft.trace.notes.push(prefix_note(&prefixes, given.is_some()));
+    let later_turns = earlier.iter().flatten().count();
     let repeats =
         format!("An earlier turn is taken to be repeated in {later_turns} of {} requests", requests.len());
-    draft.trace.notes.extend((later_turns > 0).then(|| match turns.source {
-        Some(source) => format!("{repeats}, going by the {source}."),
-        None => format!(
-            "{repeats}, which found its length cached. A later turn that missed looks like a new \
-             conversation, so gains from other keys or retention are understated."
-        ),
-    }));
-    Ok(draft)
-}
-
-/// The cached counts that are common among openers.
-fn shared_prefixes(requests: &[Request], turns: &Turns) -> Prefixes {
-    #[derive(Default)]
-    struct Tally {
-        openers: u64,
-        input: u64,
-        /// Requests that only this count marks as later turns.
-        followers: u64,
-    }
-    let mut tallies: FxHashMap<u32, Tally> = FxHashMap::default();
-    for ((request, earlier), group) in requests.iter().zip(turns.earlier(&[])).zip(&turns.groups) {
-        let Some(cached @ 1..) = request.cached_tokens() else { continue };
-        let tally = tallies.entry(cached).or_default();
-        if earlier.is_none() {
-            tally.openers += 1;
-            tally.input += u64::from(request.input_tokens);
-        } else if *group == 0 {
-            tally.followers += 1;
+    let has_hits = requests.iter().any(|request| request.cached_tokens() > Some(0));
+    match turns.source {
+        _ if later_turns == 0 => {
+            let shows_nothing = inference == Some(Inference::Openings) && !has_hits;
+            inferred.extend(shows_nothing.then_some(Inference::NothingShared));
+        }
+        Some(source) => notes.push(format!("{repeats}, going by the {source}.")),
+        None => {
+            inferred.push(Inference::Conversations);
+            notes.push(format!(
+                "{repeats}, which found its length cached. A later turn that missed looks like a new \
+                 conversation, so gains from other keys or retention are understated."
+            ));
         }
     }
-    let openers: u64 = tallies.values().map(|tally| tally.openers).sum();
-    tallies.retain(|_, tally| {
-        tally.openers * RAREST_PREFIX >= openers.max(1) && 2 * tally.openers >= tally.followers
-    });
-    tallies.into_iter().map(|(length, tally)| (length, (tally.input / tally.openers) as u32)).collect()
+    builder
 }
 
 /// How much shared text each opener starts with. A hit tells. A miss gets the text that a later hit
-/// shows it to have written, else the prefix of its key, else that of the prompts most like it.
-fn openings(
-    requests: &[Request],
-    earlier: &[Option<u32>],
-    prefixes: &Prefixes,
-    given: Option<u32>,
-) -> Vec<u32> {
+/// shows it to have written, else its named prefix, else the prefix of its key, else that of the
+/// prompts most like it.
+fn openings(requests: &[Request], earlier: &[Option<u32>], prefixes: &Prefixes) -> Vec<u32> {
     let openers = || requests.iter().enumerate().filter(|(index, _)| earlier[*index].is_none());
     let mut prefix_of_key = FxHashMap::default();
     for (_, request) in openers().filter(|(_, request)| request.key != 0) {
-        if let Some(prefix) = request.cached_tokens().filter(|cached| prefixes.contains_key(cached)) {
+        if let Some(prefix) = request.cached_tokens().filter(|cached| prefixes.unnamed.contains_key(cached)) {
             prefix_of_key.entry(request.key).or_insert(prefix);
         }
     }
@@ -124,25 +82,25 @@ fn openings(
     let (mut last, mut before) = (FxHashMap::default(), vec![None; requests.len()]);
     let mut last_uses = FxHashMap::default();
     for (index, request) in openers() {
-        let Request { key, input_tokens: input, arrival, .. } = *request;
-        before[index] = last.insert(key, index as u32);
+        let Request { key, prefix: name, input_tokens: input, arrival, .. } = *request;
+        before[index] = last.insert((key, name), index as u32);
         let likely = || {
-            let nearest = prefixes.range(..=input).min_by_key(|(_, typical)| typical.abs_diff(input));
+            let nearest = prefixes.unnamed.range(..=input).min_by_key(|(_, typical)| typical.abs_diff(input));
             prefix_of_key.get(&key).filter(|length| **length <= input).or(nearest.map(|(length, _)| length))
         };
-        let found =
-            request.cached_tokens().filter(|cached| *cached > given.filter(|n| *n <= input).unwrap_or(0));
-        lengths[index] = found.or_else(|| likely().copied()).unwrap_or(0);
-        if let Some(length) = found.filter(|length| !prefixes.contains_key(length))
+        let known = (name != 0 || prefixes.given.is_some()).then(|| prefixes.within(request, input));
+        let found = request.cached_tokens().filter(|cached| *cached > known.unwrap_or(0));
+        lengths[index] = found.or(known).or_else(|| likely().copied()).unwrap_or(0);
+        if let Some(length) = found.filter(|length| !prefixes.has(request, *length))
             && last_uses
-                .insert((key, length), arrival)
+                .insert((key, name, length), arrival)
                 .is_none_or(|used| arrival - used > Time::MINUTE * IDLE_MINUTES)
         {
             let recent = std::iter::successors(before[index], |index| before[*index as usize]);
             let could_write = |&index: &usize| {
                 (requests[index].cached_tokens().unwrap_or(0) + 1..=requests[index].input_tokens)
                     .contains(&length)
-                    && (lengths[index] == 0 || prefixes.contains_key(&lengths[index]))
+                    && prefixes.has(request, lengths[index])
             };
             let writers = recent.take(RECENT_OPENERS).map(|index| index as usize).filter(could_write);
             if let Some(writer) = writers.min_by_key(|&index| requests[index].input_tokens) {
@@ -153,48 +111,78 @@ fn openings(
     lengths
 }
 
-/// The nodes that threads start from.
-struct Shared<'a> {
+/// The tree of prompts as it is put together.
+struct Tree<'a> {
+    builder: Builder,
     prefixes: &'a Prefixes,
-    /// By key and length.
-    by_text: FxHashMap<(u32, u32), u32>,
-    nodes: FxHashSet<u32>,
+    /// The nodes that threads start from, by key, name of the prefix, and length.
+    by_text: FxHashMap<(u32, u32, u32), u32>,
+    /// For each node that is the growing end of a thread: the latest request in it.
+    growing: Vec<Option<u32>>,
 }
 
-impl Shared<'_> {
-    /// Each prefix is a prompt of its own, under any key. Other text, such as a document, belongs to
-    /// one key and carries on the longest prefix that it can.
-    fn node(&mut self, key: u32, length: u32, draft: &mut Draft) -> u32 {
+impl Tree<'_> {
+    /// The node in which the first `length` tokens of an opener end. Text beyond its prefix, such as
+    /// a document, belongs to its key.
+    fn shared_text(&mut self, request: &Request, length: u32) -> u32 {
         if length == 0 {
             return Node::ROOT;
         }
-        let prefix = self.prefixes.range(..=length).next_back().map_or(0, |(prefix, _)| *prefix);
-        let text = (if prefix == length { 0 } else { key }, length);
+        let prefix = self.prefixes.within(request, length);
+        let is_prefix = prefix == length;
+        let is_common = is_prefix && (request.prefix != 0 || !self.prefixes.differ_by_key);
+        let text = (if is_common { 0 } else { request.key }, request.prefix, length);
         if let Some(node) = self.by_text.get(&text) {
             return *node;
         }
-        let parent = self.node(key, if prefix == length { 0 } else { prefix }, draft);
-        let node = draft.extend(parent, length);
-        draft.heads[node as usize] = prefix == length;
+        let parent = self.shared_text(request, if is_prefix { 0 } else { prefix });
+        let node = self.builder.extend(parent, length);
+        self.builder.trace.nodes[node as usize].head = is_prefix;
         self.by_text.insert(text, node);
-        self.nodes.insert(node);
         node
     }
-}
 
-fn prefix_note(prefixes: &Prefixes, is_given: bool) -> String {
-    let lengths: Vec<_> = prefixes.keys().map(u32::to_string).collect();
-    match (&lengths[..], is_given) {
-        ([], true) => "Conversations are taken to share no prefix, as given.".to_owned(),
-        ([], false) => {
-            "No prefix that conversations share could be inferred; `--prefix-tokens N` gives one.".to_owned()
+    /// The node that ends with the prompt of request number `turn`. Where its thread has since gone
+    /// further, the later turns move to a branch.
+    fn end_of_turn(&mut self, turn: u32, earlier: &[Option<u32>]) -> u32 {
+        let (mut node, length) = {
+            let request = &self.builder.trace.requests[turn as usize];
+            (request.leaf, request.input_tokens)
+        };
+        let latest = self.growing.get(node as usize).copied().flatten();
+        if latest == Some(turn) {
+            return node;
         }
-        ([length], true) => {
-            format!("Every prompt that is long enough opens with the same {length} tokens, as given.")
+        if latest.is_some() {
+            self.growing[node as usize] = None;
+            let end = std::mem::replace(&mut self.builder.trace.nodes[node as usize].end, length);
+            let branch = self.builder.extend(node, end);
+            self.builder.trace.nodes[branch as usize].ends_prompt = true;
+            let turns = std::iter::successors(latest, |later| earlier[*later as usize]);
+            for later in turns.take_while(|later| *later != turn) {
+                let request = &mut self.builder.trace.requests[later as usize];
+                request.leaf = if request.input_tokens > length { branch } else { node };
+            }
         }
-        ([length], false) => {
-            format!("A shared prefix of {length} tokens is inferred from the cached counts.")
+        let parent = |node: u32| self.builder.trace.nodes.get(node as usize).map(|node| node.parent);
+        while self.builder.end(node) > length {
+            node = parent(node).unwrap_or(Node::ROOT);
         }
-        _ => format!("Shared prefixes of {} tokens are inferred from the cached counts.", lengths.join(", ")),
+        let is_too_deep = std::iter::successors(Some(node), |node| parent(*node)).nth(MAX_DEPTH).is_some();
+        if is_too_deep { Node::ROOT } else { node }
+    }
+
+    /// Carries `node` on to the `length` of request number `index`, in place if only its thread sends it.
+    fn grow(&mut self, node: u32, index: u32, length: u32) -> u32 {
+        if let Some(Some(latest)) = self.growing.get_mut(node as usize) {
+            (*latest, self.builder.trace.nodes[node as usize].end) = (index, length);
+            return node;
+        }
+        let leaf = self.builder.extend(node, length);
+        if leaf != node {
+            self.growing.resize(leaf as usize, None);
+            self.growing.push(Some(index));
+        }
+        leaf
     }
 }

@@ -3,9 +3,12 @@
 //! Prompts are paths in a tree whose nodes are runs of tokens that are always sent together, so a
 //! request costs a few steps however long its prompt is.
 
-mod draft;
+mod builder;
+mod growth;
+mod inference;
 mod inferred;
 mod logged;
+mod prefixes;
 mod turns;
 
 use std::collections::BTreeMap;
@@ -13,9 +16,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
+pub use self::inference::Inference;
 use crate::logs::{Log, ModelLog, ReadOptions};
 use crate::units::Time;
+use crate::{Error, Result};
 
 /// Requests in order of arrival, and the tree of their prompts.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +30,8 @@ pub struct Trace {
     pub nodes: Vec<Node>,
     /// Eviction takes a node's tokens in blocks of this size.
     pub block_tokens: u32,
+    /// What the log did not show, so that the trace rests on a guess.
+    pub inferred: Vec<Inference>,
     /// What was skipped or inferred, in sentences for the report. They can quote the log, so they
     /// are not serialised.
     #[serde(skip)]
@@ -38,7 +44,7 @@ pub struct Trace {
 struct Microseconds(i64);
 
 /// One recorded request.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct TraceRequest {
     /// Since the first request.
     #[serde(with = "Microseconds")]
@@ -54,6 +60,10 @@ pub struct TraceRequest {
     pub output_tokens: u32,
     /// Its conversation, logged or inferred.
     pub conversation: u32,
+    /// How many requests of that conversation came before it, since any reset.
+    pub turn: u32,
+    /// The length of the last of those; 0 for none.
+    pub previous_tokens: u32,
     /// Its logged cache key, numbered from 1 so that the text reaches no report; 0 for none.
     pub key: u32,
 }
@@ -69,6 +79,8 @@ pub struct Node {
     pub last_use: u32,
     /// Several conversations send it: a `"prefix"` breakpoint marks its end.
     pub shared: bool,
+    /// It opens prompts and belongs to no one conversation, so more traffic would send it too.
+    pub head: bool,
     /// A prompt ends here, but for a short last block: a `"last"` breakpoint marks its end.
     pub ends_prompt: bool,
 }
@@ -114,17 +126,32 @@ impl Trace {
 
     /// The trace of a log that is already read, whose own notes it leaves out. `prefix_tokens`
     /// and `copies` are those of [`TraceOptions`].
-    pub fn from_log(log: &ModelLog, prefix_tokens: Option<u32>, copies: u32) -> Result<Self> {
+    pub fn from_log(log: &ModelLog, prefix_tokens: Option<u32>, copies: impl Into<f64>) -> Result<Self> {
+        log.check_replayable()?;
         let shows_prompts = log.shows_prompts();
-        let mut draft = if shows_prompts { logged::draft(log) } else { inferred::draft(log, prefix_tokens)? };
+        let mut builder =
+            if shows_prompts { logged::build(log) } else { inferred::build(log, prefix_tokens) };
         if shows_prompts && prefix_tokens.is_some() {
-            draft
-                .trace
-                .notes
-                .push("The log shows its prompts, so the given prefix length is not used.".into());
+            let unused = "The log shows its prompts, so the given prefix length is not used.";
+            builder.trace.notes.push(unused.into());
         }
-        draft.separate_deployments(log);
-        draft.overlay(copies)?;
-        Ok(draft.finish())
+        builder.separate_deployments(log);
+        builder.number_turns(log);
+        let (trace, copies) = (builder.finish(), copies.into());
+        if copies == 1.0 { Ok(trace) } else { trace.scaled(copies) }
+    }
+
+    /// Fails if prompts of `min_tokens` or more could have been cached, but the log gives no sign
+    /// of what they share. A simulation of it would show no hits, and mean nothing.
+    pub fn require_sharing(&self, min_tokens: u32) -> Result<()> {
+        let mut cacheable = self.requests.iter().filter(|request| request.input_tokens >= min_tokens);
+        if !self.inferred.contains(&Inference::NothingShared) || cacheable.nth(1).is_none() {
+            return Ok(());
+        }
+        let unknown =
+            "the log shows no prompts, conversations or cache hits, so what its requests share is unknown";
+        Err(Error::new(unknown).help(
+            "give the length of their shared prefix: `--prefix-tokens N`, or a workload's `prefix_tokens`",
+        ))
     }
 }

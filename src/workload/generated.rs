@@ -22,7 +22,7 @@ pub(super) struct Conversation {
     /// As in [`crate::trace::TraceRequest::key`].
     pub logged_key: u32,
     branch: u32,
-    turn: u32,
+    pub turn: u32,
     turns: u32,
     document_tokens: u32,
     /// Its own text in this turn's prompt.
@@ -135,6 +135,7 @@ impl Prompt<'_> {
         };
         if seen && self.request.seen_tokens == self.request.input_tokens {
             self.request.seen_tokens += tokens;
+            self.request.shared_tokens += if self.reach == Reach::Everyone { tokens } else { 0 };
         }
         let last_use = self.reach == Reach::Nobody;
         self.push(Segment { id: self.id, tokens, grain: Segment::WHOLE, last_use, breakpoint });
@@ -220,6 +221,8 @@ impl<'a> Generator<'a> {
         request.prefix = self.prefix.child(conversation.variant.into());
         (request.arrival, request.workload, request.seed) = (now, self.index, seed);
         (request.input_tokens, request.seen_tokens, request.refusals, request.ping) = (0, 0, 0, false);
+        (request.shared_tokens, request.previous_tokens, request.routed_by_prefix) =
+            (0, conversation.previous.1, false);
         request.segments.clear();
         self.write_prompt(now, sent, request);
     }

@@ -45,6 +45,12 @@ pub struct Request {
     pub(crate) segments: Vec<Segment>,
     /// How many of its leading tokens an earlier request sent too.
     pub(crate) seen_tokens: u32,
+    /// How many of its leading tokens other conversations send too.
+    pub(crate) shared_tokens: u32,
+    /// The length of its conversation's previous prompt; 0 for none.
+    pub(crate) previous_tokens: u32,
+    /// It is routed by its `prefix`, since it opens like prompts with which it shares no segment.
+    pub(crate) routed_by_prefix: bool,
     /// No later request will send its key.
     pub(crate) last_of_key: bool,
     /// No later request or ping belongs to its conversation.
@@ -62,6 +68,11 @@ impl Request {
     /// A number that the turns and branches of one conversation share.
     pub fn conversation_id(&self) -> u64 {
         self.conversation.seed.0
+    }
+
+    /// How many turns of its conversation came before it.
+    pub fn turn(&self) -> u32 {
+        self.conversation.turn
     }
 
     /// Its tenant's rank in popularity, from 0.

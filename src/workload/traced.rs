@@ -3,7 +3,7 @@
 use super::generated::Conversation;
 use super::{Request, Segment};
 use crate::scenario::{Breakpoint, Config, Load};
-use crate::trace::{Node, Trace};
+use crate::trace::{Inference, Node, Trace};
 use crate::units::{Limit, Seed, Time};
 
 pub(super) struct Player<'a> {
@@ -17,6 +17,9 @@ pub(super) struct Player<'a> {
     may_repeat: bool,
     marks_prefix: bool,
     marks_last: bool,
+    keys_kept_apart: bool,
+    /// How far a prompt whose opening the log does not show is taken to be a popular one.
+    popular_tokens: u32,
 }
 
 impl<'a> Player<'a> {
@@ -33,6 +36,8 @@ impl<'a> Player<'a> {
             may_repeat: config.deployment.is_limited() || load.workload.keep_alive != Limit::None,
             marks_prefix: load.workload.breakpoints.contains(&Breakpoint::Prefix),
             marks_last: load.workload.breakpoints.contains(&Breakpoint::Last),
+            keys_kept_apart: trace.inferred.contains(&Inference::KeysKeptApart),
+            popular_tokens: 0,
         }
     }
 
@@ -45,6 +50,7 @@ impl<'a> Player<'a> {
         let conversation = self.seed.child(logged.conversation.into());
         request.seed = conversation.child(self.played as u64);
         request.conversation = Conversation::traced(conversation, logged.conversation, logged.key);
+        (request.conversation.turn, request.previous_tokens) = (logged.turn, logged.previous_tokens);
         request.output_tokens =
             workload.max_tokens.get().map_or(logged.output_tokens, |&cap| logged.output_tokens.min(cap));
         (request.arrival, request.workload) = (logged.arrival, self.index);
@@ -54,8 +60,12 @@ impl<'a> Player<'a> {
 
         request.segments.clear();
         let (mut index, mut end) = (logged.leaf, logged.input_tokens);
+        let (mut shared_tokens, mut opens_with_head) = (self.popular_tokens.min(end), false);
+        request.seen_tokens = request.seen_tokens.max(shared_tokens);
         while index != Node::ROOT {
             let node = &self.trace.nodes[index as usize];
+            (shared_tokens, opens_with_head) =
+                (shared_tokens.max(if node.shared { end } else { 0 }), node.head);
             let start = self.trace.nodes.get(node.parent as usize).map_or(0, |parent| parent.end);
             request.segments.push(Segment {
                 id: self.text.child(index.into()),
@@ -68,7 +78,12 @@ impl<'a> Player<'a> {
             (index, end) = (node.parent, start);
         }
         request.segments.reverse();
-        request.prefix = request.segments.first().map_or(self.text, |segment| segment.id);
+        (request.shared_tokens, request.routed_by_prefix) =
+            (shared_tokens, self.keys_kept_apart && opens_with_head);
+        request.prefix = match request.segments.first() {
+            Some(first) if request.routed_by_prefix => self.seed.child(u64::MAX - u64::from(first.tokens)),
+            first => first.map_or(self.text, |segment| segment.id),
+        };
         self.played += 1;
     }
 }
