@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use prefixsim::result::Cell;
+use prefixsim::result::{Cell, Jackknife};
 use prefixsim::scenario::{self, Config};
 use prefixsim::stats::Tally;
 use prefixsim::trace::Trace;
@@ -30,7 +30,8 @@ struct Piece {
 /// A whole cell is summarised where it ran, since its tallies are far larger than its figures.
 #[derive(Serialize, Deserialize)]
 enum Done {
-    Cell(Box<Cell>),
+    /// With what pairs each of its figures, which a cell does not store.
+    Cell(Box<Cell>, Vec<Jackknife>),
     Batch(Box<Tally>),
 }
 
@@ -109,7 +110,12 @@ impl Study {
                 for done in serde_json::from_str::<Vec<Done>>(&answer).map_err(Error::new)? {
                     let config = &study.cells[cells.len()];
                     match done {
-                        Done::Cell(cell) => cells.push(*cell),
+                        Done::Cell(mut cell, jackknives) => {
+                            for (figure, jackknife) in cell.figures_mut().into_iter().zip(jackknives) {
+                                figure.jackknife = jackknife;
+                            }
+                            cells.push(*cell);
+                        }
                         Done::Batch(tally) => batches.push(*tally),
                     }
                     if batches.len() == sweep::batches(config) as usize {
@@ -150,9 +156,10 @@ pub(crate) fn answer(
                 done.push(Done::Batch(sweep::run_batch(config, *batch, progress)?.into()));
             } else {
                 let configs: Vec<Config> = alike.iter().map(|piece| piece.config.clone()).collect();
-                done.extend(
-                    sweep::run_cells(&configs, progress)?.into_iter().map(|cell| Done::Cell(cell.into())),
-                );
+                done.extend(sweep::run_cells(&configs, progress)?.into_iter().map(|mut cell| {
+                    let jackknives = cell.figures_mut().iter().map(|figure| figure.jackknife).collect();
+                    Done::Cell(cell.into(), jackknives)
+                }));
             }
         }
         serde_json::to_string(&done).map_err(Error::new)

@@ -1,6 +1,6 @@
 //! Catalogue files: values that carry their basis, source and date, and `extends`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde::de::DeserializeOwned;
@@ -190,6 +190,11 @@ impl Sourced {
     pub(crate) fn overlay_built_in(&mut self, mut other: Self) {
         other.entries.retain(|(path, _)| !self.is_users(path));
         self.overlay(other);
+    }
+
+    /// The files on disk that it was read from.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.documents.iter().map(|document| PathBuf::from(&document.name)).filter(|path| path.is_file())
     }
 
     /// Takes out the values under `section`.

@@ -9,6 +9,7 @@
 //! ```
 
 mod built_in;
+mod cache;
 mod deployment;
 mod file;
 mod fleet;
@@ -18,13 +19,14 @@ mod price;
 mod provider;
 mod ptu;
 
-pub use built_in::{Kind, Listing, built_in_name};
 pub(crate) use built_in::is_path;
+pub use built_in::{Kind, Listing, built_in_name};
+pub use cache::CacheRules;
 pub use deployment::{Billing, Deployment, DeploymentType, Residency, Tier, Zone};
 pub(crate) use file::{Sourced, defaults};
 pub(crate) use fleet::Profile;
 pub use fleet::{Episode, Fleet, Overflow};
-pub use model::{CacheRules, Model, Policy, RetentionFault};
+pub use model::{Model, Policy, RetentionFault};
 pub use price::{LongPrice, Price, Rates};
 pub use provider::{Api, Provider, RateLimits, Routing};
 pub use ptu::{Ptu, PtuMatching};

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
 use super::built_in::built_in_name;
+use super::cache::CacheRules;
 use super::deployment::{Deployment, DeploymentType, Residency, Tier};
 use super::file::{Sourced, defaults};
 use super::hosting;
@@ -14,7 +14,7 @@ use super::price::{Price, Rates};
 use super::provider::{Api, Provider, RateLimits, Routing, Templates};
 use super::ptu::Ptu;
 use crate::document::{self, under, within};
-use crate::units::{Limit, Quantity, Time};
+use crate::units::Time;
 use crate::{Error, Result};
 
 /// A model as one provider offers it: the provider's file, with the model's laid over it.
@@ -88,34 +88,6 @@ pub struct Policy {
     pub(crate) stored_for: Time,
     #[serde(default)]
     cache: Table,
-}
-
-/// What is cached, and for how long.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct CacheRules {
-    /// The shortest prompt that is stored, and the shortest match that counts.
-    pub min_tokens: u32,
-    /// A match is rounded down to a multiple of this.
-    pub step_tokens: u32,
-    /// How long an entry lasts after a use.
-    #[serde(default)]
-    pub idle: Limit<Quantity<Time>>,
-    /// The probability that it lasts longer instead, up to `idle_cap`.
-    #[serde(default)]
-    pub linger: f64,
-    /// Nothing lasts longer than this after its last use.
-    #[serde(default)]
-    pub idle_cap: Limit<Time>,
-    /// Nothing lasts longer than this after it was written.
-    #[serde(default)]
-    pub max_age: Limit<Time>,
-    /// A use never brings an entry's expiry forward.
-    #[serde(default)]
-    pub keep_later_expiry: bool,
-    /// Entries written under one key match under another.
-    #[serde(default)]
-    pub share_across_keys: bool,
 }
 
 /// Why a retention cannot be used.
@@ -279,14 +251,5 @@ impl Model {
                 error.under(&section)
             })
         })
-    }
-}
-
-impl CacheRules {
-    pub(super) fn read(table: Table) -> Result<Self> {
-        let rules: Self = document::read(table, "cache")?;
-        within("cache.step_tokens", rules.step_tokens, 1..=u32::MAX)?;
-        within("cache.linger", rules.linger, 0.0..=1.0)?;
-        Ok(rules)
     }
 }

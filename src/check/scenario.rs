@@ -63,11 +63,13 @@ fn key_hot(load: &Load, config: &Config) -> Fault {
         _ => return None,
     };
     let buckets = if key == KeyStrategy::None { 1 } else { load.buckets(|| share) };
-    let all = load.prefix_rpm * share / f64::from(config.gateway.deployments);
+    let all = load.peak_prefix_rpm * share / f64::from(config.gateway.deployments);
     let rpm = Some(all / f64::from(buckets)).filter(|rpm| *rpm > f64::from(limit) + 1e-9)?;
     let message = format!("{what} runs at {rpm:.1} RPM, above the {limit} that one machine takes");
-    let help =
-        format!("use {} buckets, or ask `prefixsim plan`", RuleOfThumb::for_rate(all).recommended_buckets);
+    let help = format!(
+        "use {} buckets, or ask `prefixsim plan`",
+        RuleOfThumb::for_rate(all, load.overflow_rpm).recommended_buckets
+    );
     Some((
         "buckets",
         Finding { rpm: Some(rpm), ..Finding::new(Code::KeyHot, Severity::Warning, message, help) },

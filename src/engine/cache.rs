@@ -6,11 +6,12 @@ use rustc_hash::FxHashMap;
 use super::Reuse;
 use super::entry::{Entry, Held, Stop};
 use super::lru::{Evicted, Tier};
+use super::matching::Matching;
 use crate::catalog::CacheRules;
 use crate::result::Causes;
 use crate::scenario::{Config, Load};
 use crate::units::{Draw, Limit, Seed, Time};
-use crate::workload::{Request, Segment};
+use crate::workload::Request;
 
 /// How many dead entries are remembered, to tell `expired` and `evicted` from `elsewhere`.
 const REMEMBERED: usize = 1 << 16;
@@ -24,15 +25,17 @@ pub(super) struct Found<'a> {
     start: Time,
     /// Distinguishes this machine and key in the names of entries.
     scope: u64,
-    /// How much of the prompt is stored after the last step: text that is sent only this once.
+    /// How much of the prompt is stored after the last part: text that is sent only this once.
     ballast: u32,
 }
 
 /// A segment of the request in hand: its entry, and whether that keeps its age.
 #[derive(Clone, Copy)]
-struct Step {
+struct Part {
     slot: Option<u32>,
     intact: bool,
+    /// The request looked for a breakpoint at its end, and one had been written there.
+    found: bool,
 }
 
 pub(super) struct Cache<'a> {
@@ -45,7 +48,7 @@ pub(super) struct Cache<'a> {
     storage: Tier,
     /// Ballast has no retention of its own, so it moves to storage if any workload's entries do.
     uses_storage: bool,
-    steps: Vec<Step>,
+    parts: Vec<Part>,
     forget_at: usize,
 }
 
@@ -61,26 +64,20 @@ impl<'a> Cache<'a> {
             memory: tier(config.fleet.memory_tokens),
             storage: tier(config.fleet.storage_tokens),
             uses_storage: config.loads.iter().any(|load| load.policy.extended),
-            steps: vec![],
+            parts: vec![],
             forget_at: 2 * REMEMBERED,
         }
     }
 
     /// The most of `request` that any cache could serve.
     pub(super) fn ceiling(&self, request: &Request) -> u32 {
-        self.billable(request, &self.config.loads[request.workload as usize].rules, request.seen_tokens)
-    }
-
-    /// How much of a match counts: up to a breakpoint or a step, and from the minimum.
-    #[inline]
-    fn billable(&self, request: &Request, rules: &CacheRules, matched: u32) -> u32 {
-        let usable = self.up_to_breakpoint(request, matched);
-        if usable < rules.min_tokens { 0 } else { usable - usable % rules.step_tokens }
+        let parts = request.segments.iter().map(|segment| (segment.tokens, segment.boundary.reads));
+        self.matching(&self.config.loads[request.workload as usize]).read(request.seen_tokens, parts)
     }
 
     #[inline]
-    fn up_to_breakpoint(&self, request: &Request, tokens: u32) -> u32 {
-        if self.breakpoints { last_breakpoint(&request.segments, tokens) } else { tokens }
+    fn matching(&self, load: &'a Load) -> Matching<'a> {
+        Matching { rules: &load.rules, at_breakpoints: self.breakpoints }
     }
 
     /// Matches `request` against a machine's cache as its service starts, and fills in `reuse`.
@@ -95,14 +92,16 @@ impl<'a> Cache<'a> {
     ) -> Found<'a> {
         let load = &self.config.loads[request.workload as usize];
         let key = if load.rules.share_across_keys { 0 } else { key };
-        let scope = Seed(u64::from(machine) << 32).with(key).0;
-        let marked = self.up_to_breakpoint(request, request.input_tokens);
-        let stored = if marked < load.rules.min_tokens { 0 } else { marked };
+        // Keys and machines are both small, regular numbers, so one must be mixed before they are combined.
+        let scope = Seed(key).child(0).with(machine.into()).0;
+        let matching = self.matching(load);
+        let parts = request.segments.iter().map(|segment| (segment.tokens, segment.boundary));
+        let stored = matching.stored(request.input_tokens, parts);
 
         let (mut offset, mut matched, mut in_memory) = (0, 0, 0);
         let (uncached, mut stop) = (&mut reuse.uncached, Stop::default());
         *uncached = Causes::default();
-        self.steps.clear();
+        self.parts.clear();
         for segment in &request.segments {
             if segment.last_use && offset >= request.seen_tokens {
                 break;
@@ -110,7 +109,8 @@ impl<'a> Cache<'a> {
             let slot = self.index.get(&(segment.id.0 ^ scope)).copied();
             let held = slot.map_or(Held::NOTHING, |slot| self.entries[slot as usize].inspect(segment, start));
             if offset < stored {
-                self.steps.push(Step { slot, intact: held.is_alive() && !stop.is_lost });
+                let found = segment.boundary.reads && held.is_marked;
+                self.parts.push(Part { slot, intact: held.is_alive() && !stop.is_lost, found });
             }
             if !stop.has_come() {
                 let at_hand =
@@ -125,11 +125,14 @@ impl<'a> Cache<'a> {
             offset += segment.tokens;
         }
 
-        let cached = self.billable(request, &load.rules, matched);
+        let found =
+            request.segments.iter().zip(&self.parts).map(|(segment, part)| (segment.tokens, part.found));
+        let cached = matching.read(matched, found);
         uncached.new += request.input_tokens - offset;
         uncached.unaligned += matched - cached;
         reuse.cached = cached;
-        reuse.ceiling = if matched >= request.seen_tokens { cached } else { self.ceiling(request) };
+        reuse.ceiling =
+            if matched >= request.seen_tokens && !self.breakpoints { cached } else { self.ceiling(request) };
         reuse.written = if load.policy.write_price.is_some() { stored.saturating_sub(cached) } else { 0 };
         let (from_storage, ballast) = (cached.saturating_sub(in_memory), stored.saturating_sub(offset));
         Found { from_storage, load, machine, start, scope, ballast }
@@ -152,8 +155,8 @@ impl<'a> Cache<'a> {
         let mut head_expires = if found.ballast > 0 { idle_until.min(start + max_age) } else { start };
         // Deepest first, which makes the deepest the first to be evicted.
         self.memory.push_ballast(machine, found.ballast.into());
-        for (index, segment) in request.segments[..self.steps.len()].iter().enumerate().rev() {
-            let Step { slot: known, intact } = self.steps[index];
+        for (index, segment) in request.segments[..self.parts.len()].iter().enumerate().rev() {
+            let Part { slot: known, intact, found: was_read } = self.parts[index];
             if let Some(slot) = known.filter(|_| self.uses_storage) {
                 self.storage.remove(machine, slot);
             }
@@ -174,6 +177,9 @@ impl<'a> Cache<'a> {
             entry.rewrite(segment, intact, start, ready_at);
             head_expires = idle_until.min(entry.written_at + max_age);
             (entry.expires, entry.extended) = (head_expires, policy.extended);
+            if segment.boundary.writes || was_read {
+                entry.mark_expires = head_expires;
+            }
             self.memory.touch(machine, slot, segment.tokens);
         }
         if self.memory.is_over(machine) {
@@ -244,18 +250,6 @@ impl<'a> Cache<'a> {
         }
         self.forget_at = 2 * self.index.len().max(REMEMBERED);
     }
-}
-
-/// The deepest breakpoint in the first `tokens`. A segment that has grown had one at each old end.
-fn last_breakpoint(segments: &[Segment], tokens: u32) -> u32 {
-    let (mut offset, mut deepest) = (0, 0);
-    for segment in segments {
-        if segment.breakpoint && offset < tokens {
-            deepest = tokens.min(offset + segment.tokens);
-        }
-        offset += segment.tokens;
-    }
-    deepest
 }
 
 /// How long a prompt stays after this use.

@@ -20,6 +20,8 @@ pub(super) struct Entry {
     /// When more of them will be, and how many.
     pending: SmallVec<[(Time, u32); 1]>,
     pub expires: Time,
+    /// When the breakpoint at its end expires. Longer prompts renew its text, but not that breakpoint.
+    pub mark_expires: Time,
     pub written_at: Time,
     pub extended: bool,
 }
@@ -31,6 +33,8 @@ pub(super) struct Held {
     kept: u32,
     written: u32,
     has_expired: bool,
+    /// A request wrote a breakpoint at its end, which is still there.
+    pub is_marked: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -55,14 +59,20 @@ impl Entry {
         let (kept, written) =
             (self.whole_grains(segment).min(segment.tokens), self.tokens.min(segment.tokens));
         if now >= self.expires {
-            return Held { ready: 0, kept, written, has_expired: true };
+            return Held { ready: 0, kept, written, has_expired: true, is_marked: false };
         }
         if !self.pending.is_empty() {
             let done = self.pending.iter().filter(|(at, _)| *at <= now).map(|&(_, tokens)| tokens);
             self.ready = done.fold(self.ready, u32::max);
             self.pending.retain(|(at, _)| *at > now);
         }
-        Held { ready: self.ready.min(kept), kept, written, has_expired: false }
+        Held {
+            ready: self.ready.min(kept),
+            kept,
+            written,
+            has_expired: false,
+            is_marked: now < self.mark_expires,
+        }
     }
 
     /// The entry of text that has yet to be written.
@@ -78,7 +88,7 @@ impl Entry {
     #[inline]
     pub(super) fn rewrite(&mut self, segment: &Segment, intact: bool, now: Time, ready_at: Time) {
         if !intact {
-            (self.ready, self.written_at) = (0, now);
+            (self.ready, self.written_at, self.mark_expires) = (0, now, now);
             self.pending.clear();
         } else if self.kept < self.tokens {
             self.ready = self.ready.min(self.whole_grains(segment));
@@ -104,7 +114,8 @@ impl Entry {
 }
 
 impl Held {
-    pub(super) const NOTHING: Self = Self { ready: 0, kept: 0, written: 0, has_expired: false };
+    pub(super) const NOTHING: Self =
+        Self { ready: 0, kept: 0, written: 0, has_expired: false, is_marked: false };
 
     #[inline]
     pub(super) fn is_alive(self) -> bool {
@@ -129,7 +140,7 @@ impl Stop {
         counts: bool,
         causes: &mut Causes<u32>,
     ) {
-        let Held { ready, kept, written, has_expired } = held;
+        let Held { ready, kept, written, has_expired, .. } = held;
         let unreadable = if has_expired { Miss::Expired } else { Miss::NotReady };
         // Tokens that are here but lie behind a miss share that miss's cause.
         if let Some(cause) = self.cause {

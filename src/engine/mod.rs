@@ -13,6 +13,7 @@ mod cache;
 mod congestion;
 mod entry;
 mod lru;
+pub(crate) mod matching;
 mod provider;
 mod queue;
 mod router;

@@ -184,7 +184,7 @@ impl Bench<'_> {
         // Where no value gives the count, the interval is measured from the end that comes nearest.
         let (value, floor) = crossing(0.0, 0.0).map_or_else(|end| end, |value| (value, 0.0));
         let low = crossing(-1.0, floor.min(0.0)).map_or_else(|(end, _)| (end > grid[0]).then_some(end), Some);
-        Figure { value, low, high: crossing(1.0, floor.max(0.0)).ok() }
+        Figure::new(value, low, crossing(1.0, floor.max(0.0)).ok())
     }
 
     /// Widens a search's result, so that its interval holds for any fleet size that can explain the log.
@@ -197,10 +197,12 @@ impl Bench<'_> {
         };
         let sizes = self.sizes();
         let others = [sizes.iter().find_map(at_size), sizes.last().and_then(at_size)];
-        others.into_iter().flatten().fold(estimate, |all, other| Figure {
-            value: all.value,
-            low: all.low.zip(other.low).map(|(a, b)| a.min(b)),
-            high: all.high.zip(other.high).map(|(a, b)| a.max(b)),
+        others.into_iter().flatten().fold(estimate, |all, other| {
+            Figure::new(
+                all.value,
+                all.low.zip(other.low).map(|(a, b)| a.min(b)),
+                all.high.zip(other.high).map(|(a, b)| a.max(b)),
+            )
         })
     }
 }

@@ -97,11 +97,11 @@ impl Field {
             Self::Machines | Self::Slots => number.round().max(1.0),
             _ => to_three_digits(number, direction),
         };
-        Figure {
-            value: round(estimate.value, f64::round),
-            low: estimate.low.map(|low| round(low, f64::floor)),
-            high: estimate.high.map(|high| round(high, f64::ceil)),
-        }
+        Figure::new(
+            round(estimate.value, f64::round),
+            estimate.low.map(|low| round(low, f64::floor)),
+            estimate.high.map(|high| round(high, f64::ceil)),
+        )
     }
 }
 

@@ -46,7 +46,7 @@ pub(super) fn memory(bench: &mut Bench, reuses: &[Option<Reuse>]) -> Vec<bool> {
     outlasted.sort_by(|a, b| b.total_cmp(a));
     let (value, least) =
         if bench.names_machines() { (deepest, 0.9) } else { (outlasted[outlasted.len() / 500], 0.7) };
-    let estimate = Figure { value, low: Some(least * value), high: Some(1.1 * evicted[2]) };
+    let estimate = Figure::new(value, Some(least * value), Some(1.1 * evicted[2]));
     let evidence = format!("{} misses that heavy traffic explains and idling does not", evicted.len());
     bench.offer(field, estimate, &evidence);
     spared
@@ -199,5 +199,5 @@ pub(super) fn idle(bench: &mut Bench, reuses: &[Option<Reuse>], spared: &[bool],
     }
     let value = low.filter(|_| estimate.high.is_none()).or(high.filter(|_| low.is_none()));
     bench.config.loads[0].rules.idle = config.loads[0].rules.idle;
-    bench.offer(field, Figure { value: value.unwrap_or(estimate.value), low, high }, &evidence);
+    bench.offer(field, Figure::new(value.unwrap_or(estimate.value), low, high), &evidence);
 }

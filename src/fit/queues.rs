@@ -79,11 +79,11 @@ pub(super) fn slots(bench: &mut Bench, clock: Clock, shows_queues: bool, spells:
     let marks = |seen: &[Seen]| requests.iter().zip(seen).map(is_prompt).collect();
     let set = |config: &mut _, slots| Field::Slots.set(config, slots);
     let search = Search { grid: &SLOTS, start: 2.0, set: &set, marks: &marks };
-    let Figure { value, low, high } = bench.for_any_size(bench.solve(&bench.config, &search), &search);
+    let Figure { value, low, high, .. } = bench.for_any_size(bench.solve(&bench.config, &search), &search);
     let waited = marks(&bench.logged).iter().filter(|mark| **mark == Some(false)).count();
     let evidence = format!("the {waited} requests that {}", if gives_waits { "waited" } else { "were slow" });
     // The grid is coarse.
-    let estimate = Figure { value, low: Some(low.unwrap_or(1.0) * 0.9), high: high.map(|high| high * 1.1) };
+    let estimate = Figure::new(value, Some(low.unwrap_or(1.0) * 0.9), high.map(|high| high * 1.1));
     bench.offer(Field::Slots, estimate, &evidence);
 }
 
@@ -105,6 +105,6 @@ fn count_slots(bench: &mut Bench) {
         return bench.give_up(Field::Slots, "too few requests wait for others in the log");
     }
     // Service times are estimates, which blurs a large count.
-    let estimate = Figure { value: slots, low: Some(0.95 * slots), high: Some(1.05 * slots) };
+    let estimate = Figure::new(slots, Some(0.95 * slots), Some(1.05 * slots));
     bench.accept(Field::Slots, estimate, &format!("the {witnesses} requests that waited"));
 }

@@ -56,12 +56,12 @@ pub(super) fn stray(bench: &mut Bench, reuses: &[Option<Reuse>], soon: f64) {
     bench.offer(Field::Stray, estimate, &evidence);
     // The value suits the fleet's size as it stands. On fewer machines, more strays would hit.
     if bench.fitted.contains_key(&Field::Stray) {
-        let Figure { value, low, high } = bench.for_any_size(estimate, &search);
+        let Figure { value, low, high, .. } = bench.for_any_size(estimate, &search);
         let size =
             if bench.sizes().len() > 2 { format!(", if there are {reach} machines") } else { String::new() };
         bench.accept(
             Field::Stray,
-            Figure { value, low: low.or(Some(0.0)), high: high.or(Some(1.0)) },
+            Figure::new(value, low.or(Some(0.0)), high.or(Some(1.0))),
             &(evidence + &size),
         );
     }
@@ -129,7 +129,7 @@ pub(super) fn count_machines(bench: &mut Bench) {
     let high = likely().next_back().filter(|point| Some(*point) != curve.last()).map(|point| point.0);
     bench.offer(
         Field::Machines,
-        Figure { value: high.map_or(low.unwrap_or(best), |_| best), low, high },
+        Figure::new(high.map_or(low.unwrap_or(best), |_| best), low, high),
         &evidence,
     );
 }
@@ -180,7 +180,7 @@ pub(super) fn sharing(bench: &mut Bench, strangers: &[bool]) {
     let shares = hits >= (0.02 * cold.witnesses).max(5.0) || hits >= (0.2 * cold.witnesses).max(3.0);
     let value = f64::from(shares);
     match shares || (hits == 0.0 && cold.witnesses - cold.simulated >= 8.0) {
-        true => bench.accept(field, Figure { value, low: Some(value), high: Some(value) }, &evidence),
+        true => bench.accept(field, Figure::new(value, Some(value), Some(value)), &evidence),
         false => bench.give_up(field, &format!("{evidence} proves nothing either way")),
     }
 }
@@ -196,13 +196,13 @@ pub(super) fn size_by_sharing(bench: &mut Bench, strangers: &[bool]) {
     let sizes: Vec<f64> = (2..=26).map(|step| 2_f64.powf(f64::from(step) / 2.0).round()).collect();
     let set = |config: &mut _, size| Field::Machines.set(config, size);
     let marks = |seen: &[Seen]| cold_strangers(strangers, seen);
-    let Figure { value, low, high } =
+    let Figure { value, low, high, .. } =
         bench.solve(&bench.config, &Search { grid: &sizes, start: 128.0, set: &set, marks: &marks });
     // Twice the machines look the same as half the lifetime.
     let (shorter, longer) = bench
         .fitted
         .get(&Field::Idle)
         .map_or((5.0 / 7.5, 10.0 / 7.5), |idle| (idle.bounds().0 / idle.value, idle.bounds().1 / idle.value));
-    let estimate = Figure { value, low: low.map(|low| low * shorter), high: high.map(|high| high * longer) };
+    let estimate = Figure::new(value, low.map(|low| low * shorter), high.map(|high| high * longer));
     bench.offer(Field::Machines, estimate, "how often a new key finds a warm machine, at this idle lifetime");
 }

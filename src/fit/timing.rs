@@ -130,7 +130,7 @@ fn regress(bench: &mut Bench, rows: &[Row], mut held: Held, evidence: &str) {
     if held[0].is_none() {
         let [median, p95] = [4, 5].map(|at| {
             let [value, low, high] = [0.0, -1.0, 1.0].map(|side| (values[at] + side * margins[at]).max(0.0));
-            Figure { value, low: Some(low), high: Some(high) }
+            Figure::new(value, Some(low), Some(high))
         });
         // Tokens that take longer than whole requests did mean that a speed is wrong.
         if values[4] > -0.05 && Field::Overhead.is_told_by(median, Field::Overhead.get(bench.base)) {
@@ -147,9 +147,9 @@ fn regress(bench: &mut Bench, rows: &[Row], mut held: Held, evidence: &str) {
 /// Tokens a second, from seconds a token. A cost that may be nothing leaves the interval open.
 fn speed(cost: f64, margin: f64) -> Figure {
     let margin = margin.max(1e-12);
-    Figure {
-        value: 1.0 / cost.max(margin / 2.0),
-        low: Some(1.0 / (cost.max(0.0) + margin)),
-        high: (cost > margin).then(|| 1.0 / (cost - margin)),
-    }
+    Figure::new(
+        1.0 / cost.max(margin / 2.0),
+        Some(1.0 / (cost.max(0.0) + margin)),
+        (cost > margin).then(|| 1.0 / (cost - margin)),
+    )
 }

@@ -271,8 +271,8 @@ fn peak_factor(load: &Load) -> f64 {
 /// The fewest buckets that stay within the overflow rate at the peak, and the rule of thumb's count.
 fn counts(load: &Load, key: KeyStrategy) -> (u32, u32) {
     let rpm = busiest_rpm(load, key);
-    let least = RuleOfThumb::for_rate(rpm * peak_factor(load)).minimum_buckets;
-    (least, RuleOfThumb::for_rate(rpm).recommended_buckets.max(least))
+    let least = RuleOfThumb::for_rate(rpm * peak_factor(load), load.overflow_rpm).minimum_buckets;
+    (least, RuleOfThumb::for_rate(rpm, load.overflow_rpm).recommended_buckets.max(least))
 }
 
 /// Whether conversations have more than one request often enough that a key for each is not, in

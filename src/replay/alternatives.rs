@@ -59,7 +59,7 @@ fn keys(logged: &Config, trace: &Trace, has_turns: bool) -> Vec<(String, Value)>
     };
     offer(has_several, "one key for all".into(), json!({ "workload.key": "none" }));
     let rule = logged.rule_of_thumb();
-    let for_peak = RuleOfThumb::for_rate(peak_rpm(trace) as f64).recommended_buckets;
+    let for_peak = RuleOfThumb::for_rate(peak_rpm(trace) as f64, load.overflow_rpm).recommended_buckets;
     let mut counts =
         vec![rule.minimum_buckets, rule.recommended_buckets, for_peak.max(2 * rule.recommended_buckets)];
     counts.dedup();

@@ -63,7 +63,7 @@ impl Default for Colour {
 
 /// A value with no interval. NaN stands for a value that is missing.
 pub fn exact(value: f64) -> Figure {
-    Figure { value, low: None, high: None }
+    Figure::new(value, None, None)
 }
 
 /// A figure's interval, which may end at infinity, or its value twice where it has none.

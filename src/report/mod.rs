@@ -9,7 +9,6 @@ mod csv;
 #[cfg(feature = "charts")]
 mod draw;
 pub mod fit;
-pub mod format;
 mod inputs;
 mod key_rates;
 mod output;
@@ -37,6 +36,7 @@ pub type Entry = TableEntry;
 
 use crate::Result;
 use crate::result::Assumption;
+pub use crate::units::format;
 
 /// What a command has to show. In its prose, a name between backticks is set as code.
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -2,6 +2,8 @@
 
 mod offers;
 
+pub use offers::OpenQuestion;
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -83,6 +85,10 @@ pub struct Load {
     pub trace: Option<Arc<Trace>>,
     /// The rate of its shared prefix: over all variants, and all workloads that share it.
     pub prefix_rpm: f64,
+    /// The same at its peak: the top of the curve or the spike, or a log's busiest hour.
+    pub peak_prefix_rpm: f64,
+    /// The fleet's overflow rate, from which `buckets = "auto"` is sized.
+    pub overflow_rpm: Option<u32>,
     /// The mean number of turns that a conversation sets out to have.
     pub mean_turns: f64,
     /// Its `key_group` as a number; 0 for none.
@@ -283,6 +289,8 @@ fn read_load(
         rules,
         trace,
         prefix_rpm: 0.0,
+        peak_prefix_rpm: 0.0,
+        overflow_rpm: None,
         mean_turns: 1.0,
         key_group,
     })

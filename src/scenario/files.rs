@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use toml::Value;
 
@@ -44,6 +44,14 @@ impl Files {
         remember(&self.traces, (path.clone(), options.clone()), "trace", || Trace::load(&path, &options))
     }
 
+    /// Every file that has been read, with those that it extends.
+    pub(super) fn read(&self) -> Vec<PathBuf> {
+        let mut paths: Vec<PathBuf> = lock(&self.traces).keys().map(|(path, _)| path.clone()).collect();
+        paths.extend(lock(&self.models).values().flat_map(|model| model.file.paths()));
+        paths.extend(lock(&self.fleets).values().flat_map(|profile| profile.file.paths()));
+        paths
+    }
+
     fn catalog_name(&self, name: &str) -> Result<String> {
         Ok(if is_path(name) { self.path(name)?.display().to_string() } else { name.to_owned() })
     }
@@ -58,6 +66,10 @@ impl Files {
     }
 }
 
+fn lock<T>(memo: &Mutex<T>) -> MutexGuard<'_, T> {
+    memo.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// An error that has no place in the file itself is about the `field` that names the file.
 fn remember<K: Ord, V>(
     memo: &Memo<K, V>,
@@ -66,15 +78,14 @@ fn remember<K: Ord, V>(
     load: impl FnOnce() -> Result<V>,
 ) -> Result<Arc<V>> {
     // The lock is not held while loading, which runs on the same threads as its callers.
-    let lock = || memo.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(known) = lock().get(&key) {
+    if let Some(known) = lock(memo).get(&key) {
         return Ok(known.clone());
     }
     let loaded = load().map_err(|error| match (&error.place, error.field.as_deref()) {
         (Some(_), _) | (None, Some("provider")) => error,
         (None, _) => error.under(field),
     })?;
-    Ok(lock().entry(key).or_insert(Arc::new(loaded)).clone())
+    Ok(lock(memo).entry(key).or_insert(Arc::new(loaded)).clone())
 }
 
 /// Makes a file that is named outside the scenario, as in a flag, relative to the working folder.

@@ -8,17 +8,18 @@ mod fields;
 mod files;
 mod paths;
 mod provenance;
+mod rate;
 mod sizing;
 mod study;
 mod workload;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
 pub use toml::{Table, Value};
 
-pub use config::{Config, Load};
+pub use config::{Config, Load, OpenQuestion};
 pub use fields::{Balance, Gateway, StickyBy, schema};
 pub use study::Study;
 pub use workload::{
@@ -214,6 +215,12 @@ impl Scenario {
             table.insert("sweep".into(), axes.into());
         }
         table
+    }
+
+    /// The files that it came from and that resolving it has read, which no command may overwrite.
+    pub fn files_read(&self) -> Vec<PathBuf> {
+        let own = Some(PathBuf::from(&self.document.name)).filter(|path| path.is_file());
+        own.into_iter().chain(self.files.read()).collect()
     }
 
     /// Refuses every model, fleet and trace that is a file: for scenarios from strangers.

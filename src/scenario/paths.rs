@@ -5,7 +5,7 @@ use toml::{Table, Value};
 use crate::document::{join, split};
 use crate::{Error, Result};
 
-const SECTIONS: [&str; 5] = ["workload", "fleet", "cache", "deployment", "gateway"];
+const SECTIONS: [&str; 7] = ["workload", "fleet", "cache", "deployment", "gateway", "price", "ptu"];
 const MAX_DEPTH: usize = 8;
 
 /// Where a value was written.
@@ -66,6 +66,7 @@ impl Edit {
         let mut whole = Value::Table(std::mem::take(root));
         let targets = whole.as_table().map(|root| targets(&self.path, root)).unwrap_or_default();
         let put = targets.iter().try_for_each(|target| {
+            forget_other_rate(&mut whole, target);
             let slot = target.iter().try_fold(&mut whole, |value, part| step_into(value, part));
             slot.map(|slot| *slot = self.value.clone())
         });
@@ -75,6 +76,17 @@ impl Edit {
         put.ok_or_else(|| {
             Error::field(&self.path, "names no item of the list").help("items are numbered from 0")
         })
+    }
+}
+
+/// A workload has a mean rate or a peak rate, so setting either replaces the other.
+fn forget_other_rate(root: &mut Value, target: &[String]) {
+    if let [section, number, field] = target
+        && section == "workload"
+        && ["rpm", "peak_rpm"].contains(&field.as_str())
+        && let Some(Value::Table(workload)) = step_into(root, section).and_then(|all| step_into(all, number))
+    {
+        workload.retain(|name, _| name == field || !["rpm", "peak_rpm"].contains(&name));
     }
 }
 
@@ -89,9 +101,14 @@ fn step_into<'a>(value: &'a mut Value, part: &str) -> Option<&'a mut Value> {
     }
 }
 
-fn workload_names(root: &Table) -> Vec<Option<&str>> {
+/// Each workload's name, stated or by default.
+fn workload_names(root: &Table) -> Vec<String> {
     let workloads = root.get("workload").and_then(Value::as_array).into_iter().flatten();
-    workloads.map(|workload| workload.get("name")?.as_str()).collect()
+    let stated = workloads.map(|workload| workload.get("name").and_then(Value::as_str));
+    stated
+        .zip(1..)
+        .map(|(name, number)| name.map_or_else(|| format!("workload-{number}"), str::to_owned))
+        .collect()
 }
 
 /// The places that `path` stands for, with workloads by number.
@@ -102,7 +119,7 @@ fn targets(path: &str, root: &Table) -> Vec<Vec<String>> {
     };
     let at = |index: usize, rest: &[String]| [&["workload".to_owned(), index.to_string()], rest].concat();
     let names = workload_names(root);
-    match names.iter().position(|name| rest.len() > 1 && *name == Some(&rest[0])) {
+    match names.iter().position(|name| rest.len() > 1 && *name == rest[0]) {
         Some(index) => vec![at(index, &rest[1..])],
         None => (0..names.len()).map(|index| at(index, rest)).collect(),
     }
@@ -129,10 +146,7 @@ pub(super) fn as_written(field: &str, root: &Table) -> String {
         && section == "workload"
         && let Some(name) = number.parse().ok().and_then(|index: usize| names.get(index))
     {
-        match name.filter(|_| names.len() > 1) {
-            Some(name) => parts[1] = name.to_owned(),
-            None => drop(parts.remove(1)),
-        }
+        if names.len() > 1 { parts[1].clone_from(name) } else { drop(parts.remove(1)) }
     }
     parts.join(".")
 }
@@ -194,8 +208,9 @@ pub(super) fn cases(value: Value, origin: &Origin, root: &Table) -> Result<Vec<C
 fn flatten(parent: &str, table: Table, origin: &Origin, root: &Table, edits: &mut Vec<Edit>) {
     for (key, value) in table {
         let path = join(parent, &key);
-        let is_workload =
-            path.strip_prefix("workload.").is_some_and(|name| workload_names(root).contains(&Some(name)));
+        let is_workload = path
+            .strip_prefix("workload.")
+            .is_some_and(|name| workload_names(root).iter().any(|known| known == name));
         match value {
             Value::Table(table) if is_workload || SECTIONS.contains(&path.as_str()) => {
                 flatten(&path, table, origin, root, edits);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::fields::Fields;
 use super::workload::MAX_TURNS;
-use super::{Changes, Config, KeyStrategy, Load, Workload};
+use super::{Breakpoint, Changes, Config, KeyStrategy, Load, Workload, rate};
 use crate::document::within;
 use crate::result::RuleOfThumb;
 use crate::units::{Auto, Limit, Slots, Time};
@@ -22,10 +22,14 @@ const TIGHT: f64 = 0.95;
 pub(super) fn complete(config: &mut Config, fields: &Fields) -> Result<()> {
     for index in 0..config.loads.len() {
         let load = &config.loads[index];
-        let sharers = config.loads.iter().filter(|other| load.shares_keys_with(other));
-        let prefix_rpm = sharers.map(Load::rpm).sum::<f64>().max(load.rpm());
-        let mean_turns = reached(&load.workload).sum();
-        (config.loads[index].prefix_rpm, config.loads[index].mean_turns) = (prefix_rpm, mean_turns);
+        let sharers =
+            config.loads.iter().filter(|other| std::ptr::eq(load, *other) || load.shares_keys_with(other));
+        let sharers: Vec<&Load> = sharers.collect();
+        let (mean, peak) = (sharers.iter().map(|load| load.rpm()).sum(), rate::peak_rpm(&sharers));
+        let load = &mut config.loads[index];
+        (load.prefix_rpm, load.peak_prefix_rpm, load.mean_turns) =
+            (mean, peak, reached(&load.workload).sum());
+        load.overflow_rpm = config.fleet.overflow_rpm.get().copied();
     }
     config.slots = match config.fleet.slots {
         Slots::Is(slots) => slots,
@@ -88,14 +92,10 @@ impl Config {
                 Time::NEVER
             }) - workload.start)
                 .minutes();
-            let duty = workload
-                .every
-                .get()
-                .map_or(1.0, |every| (workload.end.or_never() - workload.start).secs() / every.secs());
             let spike = workload.spike.get().map_or(0.0, |spike| {
                 (spike.factor - 1.0).max(0.0) * spike.lasts.min(self.duration).minutes()
             });
-            let generated = (workload.rpm * (active * duty + spike)).max(workload.fan_out.into());
+            let generated = (workload.rpm * (active * workload.duty() + spike)).max(workload.fan_out.into());
             let real = load.trace.as_ref().map_or(generated, |trace| trace.requests.len() as f64);
             let pings = workload.keep_alive.get().map_or(0.0, |pings| {
                 let each = |span: Time| span.min(self.duration).secs() / pings.every.secs();
@@ -116,6 +116,20 @@ impl Config {
     pub fn records(&self, workload: u32, arrival: Time) -> bool {
         let workload = &self.loads[workload as usize].workload;
         arrival >= self.warmup.max(workload.start + workload.warmup)
+    }
+
+    /// The requests a minute that its workloads set out to send, on average while figures are recorded.
+    pub fn offered_rpm(&self) -> f64 {
+        let requests = self.loads.iter().map(|load| load.requests_between(self.warmup, self.duration));
+        requests.sum::<f64>() / (self.duration - self.warmup).minutes()
+    }
+
+    /// How many times its mean rate the busiest prefix reaches.
+    pub(crate) fn peak_factor(&self) -> f64 {
+        let busiest = self.loads.iter().max_by(|a, b| a.peak_prefix_rpm.total_cmp(&b.peak_prefix_rpm));
+        busiest.map_or(1.0, |load| {
+            (load.peak_prefix_rpm / (load.prefix_rpm * load.workload.duty()).max(1e-9)).max(1.0)
+        })
     }
 
     /// Whether anything in the scenario changes with the clock.
@@ -151,18 +165,16 @@ impl Config {
         traffic(self).is_some_and(|mine| Some(mine) == traffic(other))
     }
 
-    /// Bucket counts for the busiest shared prefix.
+    /// Bucket counts for the busiest shared prefix, at its peak.
     pub fn rule_of_thumb(&self) -> RuleOfThumb {
-        let busiest = |load: &Load| load.prefix_rpm * load.prefix_share(0);
-        RuleOfThumb::for_rate(self.loads.iter().map(busiest).fold(0.0, f64::max))
+        let busiest = |load: &Load| load.peak_prefix_rpm * load.prefix_share(0);
+        let peak_rpm = self.loads.iter().map(busiest).fold(0.0, f64::max);
+        RuleOfThumb::for_rate(peak_rpm, self.fleet.overflow_rpm.get().copied())
     }
 
     /// The times at which something is scheduled to change.
     fn events(&self) -> impl Iterator<Item = Time> {
-        let of_workloads = self.loads.iter().flat_map(|Load { workload, .. }| {
-            let spike = workload.spike.get().into_iter().flat_map(|spike| [spike.at, spike.at + spike.lasts]);
-            spike.chain([workload.start, workload.end.or_never(), workload.rollout.or_never()])
-        });
+        let of_workloads = self.loads.iter().flat_map(|load| load.workload.events());
         let episodes =
             self.fleet.congestion.iter().filter_map(|episode| Some((episode.start?, episode.lasts.mean())));
         let of_fleet = episodes.flat_map(|(start, lasts)| [start, start + Time::from_secs(lasts)]);
@@ -195,8 +207,16 @@ impl Load {
         match self.workload.buckets {
             None => 1,
             Some(Auto::Is(buckets)) => buckets,
-            Some(Auto::Auto) => RuleOfThumb::for_rate(self.prefix_rpm * share()).recommended_buckets,
+            Some(Auto::Auto) => {
+                RuleOfThumb::for_rate(self.peak_prefix_rpm * share(), self.overflow_rpm).recommended_buckets
+            }
         }
+    }
+
+    /// Whether its requests write a breakpoint at the end of the text that they share.
+    pub(crate) fn writes_prefix(&self) -> bool {
+        let marks = |breakpoint| self.workload.breakpoints.contains(&breakpoint);
+        marks(Breakpoint::Prefix) || (marks(Breakpoint::Last) && self.rules.reuse_unmarked_prefix)
     }
 
     /// Whether both send the same prefix under the same keys, at the same time.

@@ -64,6 +64,7 @@ impl Scenario {
             let swept = |assumption: &Assumption| config.settings.contains_key(&assumption.name);
             add_new(&mut study.assumptions, assumptions.into_iter().filter(|assumption| !swept(assumption)));
             add_new(&mut study.notes, config.loads.iter().flat_map(|load| notes(load, &config)));
+            add_new(&mut study.notes, config.notes().into_iter());
             study.cells.push(config);
         }
         let loads = || study.cells.iter().flat_map(|cell| &cell.loads).map(|load| &load.workload);

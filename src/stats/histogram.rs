@@ -74,6 +74,17 @@ impl Histogram {
         ratio(self.sum, self.count() as f64)
     }
 
+    /// The share of them that exceed `value`; zero when there are none.
+    pub fn share_above(&self, value: f64) -> f64 {
+        let (smallest, largest) = (f64::from_bits(!self.smallest_inverted), f64::from_bits(self.largest));
+        let above = |(bin, &count): (u64, &u64)| {
+            let low = f64::from_bits(bin << SHIFT).max(smallest);
+            let high = f64::from_bits((bin + 1) << SHIFT).min(largest);
+            count as f64 * if value < low { 1.0 } else { ratio((high - value).max(0.0), high - low) }
+        };
+        ratio((self.first_bin as u64..).zip(&self.bins).map(above).sum(), self.count() as f64)
+    }
+
     /// The value that `share` of them do not exceed, within 0.8%; zero when there are none.
     pub fn quantile(&self, share: f64) -> f64 {
         let mut rank = share * self.count() as f64 - self.zeros as f64;

@@ -2,28 +2,17 @@
 //!
 //! Requests in one trial share queues and caches, so only trials are independent.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
-
-use super::{Merge, merged};
-use crate::result::Figure;
-
-/// Trials are dealt into at most this many batches, so memory does not grow with them.
-pub const BATCHES: u32 = 20;
-
-/// The sum of squares about the mean.
-pub(crate) fn scatter(values: &[f64]) -> f64 {
-    let mean = values.iter().sum::<f64>() / values.len() as f64;
-    values.iter().map(|value| (value - mean).powi(2)).sum()
-}
+use super::rare::Unseen;
+use super::{Histogram, Merge, merged};
+use crate::result::{Figure, Jackknife};
 
 /// The sum of all batches, and the sums that leave one out.
-pub(super) struct Jackknife<T> {
+pub(super) struct Sums<T> {
     pub all: T,
     all_but_one: Vec<T>,
-    t_quantile: f64,
 }
 
-impl<T: Merge + Default + Clone> Jackknife<T> {
+impl<T: Merge + Default + Clone> Sums<T> {
     pub(super) fn new(batches: &[T]) -> Self {
         let (mut all, mut all_but_one) = (T::default(), Vec::new());
         for batch in batches {
@@ -35,31 +24,57 @@ impl<T: Merge + Default + Clone> Jackknife<T> {
             sum.merge(&later);
             later = merged([&later, batch]);
         }
-        let law = StudentsT::new(0.0, 1.0, batches.len() as f64 - 1.0);
-        Self { all, all_but_one, t_quantile: law.map_or(0.0, |law| law.inverse_cdf(0.975)) }
+        Self { all, all_but_one }
     }
 
-    /// A statistic and half the width of its interval, which one batch cannot give.
-    pub(super) fn estimate(&self, statistic: impl Fn(&T) -> f64) -> (f64, Option<f64>) {
-        let replicas: Vec<f64> = self.all_but_one.iter().map(&statistic).collect();
-        let count = replicas.len() as f64;
-        let variance = (count - 1.0) / count * scatter(&replicas);
-        (statistic(&self.all), (replicas.len() > 1).then(|| self.t_quantile * variance.sqrt()))
+    /// A statistic, and how it moves without each batch.
+    pub(super) fn estimate(&self, statistic: impl Fn(&T) -> f64) -> (f64, Jackknife) {
+        let value = statistic(&self.all);
+        (value, Jackknife::new(value, self.all_but_one.iter().map(statistic)))
     }
 
     /// A statistic that cannot be negative.
     pub(super) fn figure(&self, statistic: impl Fn(&T) -> f64) -> Figure {
-        let (value, margin) = self.estimate(statistic);
-        Figure {
-            value,
-            low: margin.map(|margin| (value - margin).max(0.0)),
-            high: margin.map(|margin| value + margin),
-        }
+        let (value, jackknife) = self.estimate(statistic);
+        let margin = jackknife.margin();
+        let (low, high) =
+            (margin.map(|margin| (value - margin).max(0.0)), margin.map(|margin| value + margin));
+        Figure { value, low, high, jackknife }
     }
 
     /// A statistic between 0 and 1.
     pub(super) fn share(&self, statistic: impl Fn(&T) -> f64) -> Figure {
         let figure = self.figure(statistic);
         Figure { high: figure.high.map(|high| high.min(1.0)), ..figure }
+    }
+
+    /// A mean latency, with room above it for what rare events may add.
+    pub(super) fn mean(&self, latency: impl Fn(&T) -> &Histogram, unseen: Unseen) -> Figure {
+        let figure = self.figure(|sum| latency(sum).mean());
+        let more = (unseen.mean_delay_s - figure.jackknife.above_typical()).max(0.0);
+        Figure {
+            high: figure.high.map(|high| high + more),
+            jackknife: figure.jackknife.with_unseen(more),
+            ..figure
+        }
+    }
+
+    /// A percentile, by Woodruff's method: the interval of the share of requests that are slower, read
+    /// back through the distribution. It follows a tail that jumps, which a symmetric interval cannot.
+    pub(super) fn percentile(
+        &self,
+        latency: impl Fn(&T) -> &Histogram,
+        share: f64,
+        unseen: Unseen,
+    ) -> Figure {
+        let (value, jackknife) = self.estimate(|sum| latency(sum).quantile(share));
+        let (_, slower) = self.estimate(|sum| latency(sum).share_above(value));
+        let Some(margin) = slower.margin() else { return Figure::new(value, None, None) };
+        // The slow requests that rare events should have brought, less those that some batches did have.
+        let missing = (unseen.share - slower.above_typical()).clamp(0.0, 1.0);
+        let at = |rank: f64| (rank < 1.0).then(|| latency(&self.all).quantile(rank));
+        let more = at(share / (1.0 - missing)).map_or(f64::INFINITY, |higher| higher - value);
+        let (low, high) = (at(share - margin), at((share + margin) / (1.0 - missing)));
+        Figure { value, low, high, jackknife: jackknife.with_unseen(more) }
     }
 }

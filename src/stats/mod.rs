@@ -8,19 +8,21 @@ mod bill;
 mod histogram;
 mod interval;
 mod overload;
+mod rare;
 mod recorder;
 mod reuse;
 mod summary;
 mod tally;
 
 pub use histogram::Histogram;
-pub use interval::BATCHES;
-pub(crate) use interval::scatter;
 pub(crate) use recorder::Recorder;
 pub use reuse::observed_reuse;
 pub(crate) use reuse::{ReuseTally, Turn};
 pub(crate) use summary::summarise;
 pub use tally::Tally;
+
+pub use crate::result::BATCHES;
+pub(crate) use crate::result::scatter;
 
 /// Adds the counts of other trials to these.
 pub(crate) trait Merge {

@@ -1,5 +1,6 @@
 //! Whether any machine was given more work than it can do.
 
+use super::rare::{MachineUse, RareEvents};
 use super::tally::Whole;
 use crate::engine::Outcome;
 use crate::scenario::Config;
@@ -43,7 +44,15 @@ impl MachineLoads {
                 && machine.last_wait.secs() > 10.0 * work / requests / slots
         };
         let busy = self.0.iter().map(|machine| machine.work.secs() / span);
-        whole.busy_slots = [busy.clone().sum(), busy.fold(0.0, f64::max)];
+        (whole.busy_slots, whole.slots_of_busiest) = (busy.clone().sum(), busy.fold(0.0, f64::max));
+        let (requests, peak) =
+            (self.0.iter().map(|machine| machine.requests).sum::<u64>(), config.peak_factor());
+        let used = self.0.iter().filter(|machine| machine.requests > 0).map(|machine| MachineUse {
+            share: machine.requests as f64 / requests as f64,
+            utilisation: peak * machine.work.secs() / span / slots,
+            service_s: machine.work.secs() / machine.requests as f64,
+        });
+        whole.shared_machines = RareEvents::of_shared_machines(used.collect(), config);
         whole.overloaded_trials = self.0.iter().any(overloaded).into();
     }
 }

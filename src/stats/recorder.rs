@@ -6,8 +6,9 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 
 use super::overload::MachineLoads;
+use super::rare::RareEvents;
 use super::tally::{
-    FirstTrial, Group, PERCENTILES, Progress, Sample, Step, Tally, TrialPercentiles, tenant_pool,
+    FirstTrial, Group, Latencies, PERCENTILES, Progress, Sample, Step, Tally, TrialPercentiles, tenant_pool,
 };
 use super::{Histogram, Turn, merged};
 use crate::engine::{Observer, Outcome};
@@ -33,6 +34,7 @@ pub(crate) struct Recorder<'a> {
     demand: Tokens,
     window_end: Time,
     peaks: [f64; 2],
+    uncached_level: Option<f64>,
     keys: Option<FxHashMap<Seed, KeyUse>>,
 }
 
@@ -78,6 +80,7 @@ impl<'a> Recorder<'a> {
             demand: Tokens::default(),
             window_end: config.warmup,
             peaks: [0.0; 2],
+            uncached_level: None,
             keys: (trial == 0).then(FxHashMap::default),
         }
     }
@@ -103,7 +106,8 @@ impl<'a> Recorder<'a> {
             return;
         }
         let window = self.config.deployment.peak_window.min(self.config.duration - self.config.warmup);
-        self.window_end += window * ((now - self.window_end).0 / window.0 + 1);
+        let passed = window * ((now - self.window_end).0 / window.0 + 1);
+        self.window_end += passed;
         let Tokens { input, cached, written, output } = std::mem::take(&mut self.demand);
         let Some(ptu) = &self.config.model.ptu else { return };
         let load =
@@ -114,6 +118,15 @@ impl<'a> Recorder<'a> {
             load(0, if self.config.model.breakpoints { cached + written } else { 0 }),
         ];
         self.tally.whole.ptu_load += loads[0];
+        if let Some(&bought) = self.config.deployment.ptu.get() {
+            // The PTUs' leaky bucket again, as a fluid, with the cache turned off.
+            let tpm = f64::from(bought) * f64::from(self.config.gateway.deployments) * ptu.input_tpm;
+            let depth = tpm * self.config.deployment.bucket_depth.minutes();
+            let level = self.uncached_level.unwrap_or(depth) + load(0, 0) - tpm * window.minutes();
+            self.tally.whole.uncached_load += load(0, 0);
+            self.tally.whole.uncached_spill += (level - depth).max(0.0);
+            self.uncached_level = Some((level.min(depth) - tpm * (passed - window).minutes()).max(0.0));
+        }
         for (peak, load) in self.peaks.iter_mut().zip(loads) {
             *peak = peak.max(load / window.minutes() / ptu.input_tpm);
         }
@@ -123,7 +136,7 @@ impl<'a> Recorder<'a> {
         let of_group = |group: &Group| {
             let bill = group.bills.real();
             let (input, cached) = (bill.tokens.input as f64, bill.tokens.cached as f64);
-            Progress { requests: bill.requests as f64, input, cached, ttft: group.latencies[0].sum() }
+            Progress { requests: bill.requests as f64, input, cached, ttft: group.latencies.ttft.sum() }
         };
         merged(&self.tally.workloads.iter().map(of_group).collect::<Vec<_>>())
     }
@@ -155,7 +168,7 @@ impl<'a> Recorder<'a> {
         self.pass_time(self.config.duration + self.config.deployment.peak_window);
         self.tally.whole.progress[1] = self.progress();
         let Self { config, mut tally, .. } = self;
-        tally.whole.trials = 1;
+        (tally.whole.trials, tally.whole.congestion) = (1, RareEvents::of_congestion(config));
         self.machines.judge(config, &mut tally.whole);
         tally.peaks.iter_mut().zip(self.peaks).for_each(|(peaks, peak)| peaks.record(peak));
 
@@ -180,7 +193,7 @@ impl<'a> Recorder<'a> {
 impl Observer for Recorder<'_> {
     #[inline]
     fn served(&mut self, request: &Request, outcome: &Outcome) {
-        if !self.config.records(request.workload, request.arrival) {
+        if request.arrival < self.config.warmup {
             return;
         }
         if request.refusals == 0 {
@@ -195,19 +208,24 @@ impl Observer for Recorder<'_> {
             step.capacity_used += outcome.capacity_used;
         }
         let group = &mut self.tally.workloads[request.workload as usize];
+        // A workload's own warm-up still takes capacity, and still has to be paid for.
+        if !self.config.records(request.workload, request.arrival) {
+            group.left_out += u64::from(!request.ping);
+            return;
+        }
         group.bills.add(request, outcome, self.long_over);
         if request.ping {
             return;
         }
 
-        let (ttft, throttled) = (outcome.ttft.secs(), u64::from(request.refusals > 0 || outcome.spilled));
+        let (ttft, throttled) = (outcome.ttft.secs(), u64::from(request.refusals > 0));
         group.ceiling_tokens += u64::from(outcome.reuse.ceiling);
         group.hits += u64::from(outcome.reuse.cached > 0);
         group.overflowed += u64::from(outcome.overflowed);
         group.throttled += throttled;
-        group.latencies[0].record(ttft);
-        group.latencies[1].record(outcome.total.secs());
-        group.latencies[2].record(outcome.wait.secs());
+        group.latencies.ttft.record(ttft);
+        group.latencies.total.record(outcome.total.secs());
+        group.latencies.wait.record(outcome.wait.secs());
         self.tally.reuse.add(Turn {
             earlier_turns: request.turn(),
             previous_tokens: request.previous_tokens,
@@ -228,13 +246,10 @@ impl Observer for Recorder<'_> {
     }
 
     fn refused(&mut self, request: &Request, _at: Time, ceiling: u32, gave_up: bool) {
-        if !self.config.records(request.workload, request.arrival) {
-            return;
-        }
-        if request.refusals == 0 {
+        if request.refusals == 0 && request.arrival >= self.config.warmup {
             self.asked(request, ceiling, 0);
         }
-        if gave_up && !request.ping {
+        if gave_up && !request.ping && self.config.records(request.workload, request.arrival) {
             let group = &mut self.tally.workloads[request.workload as usize];
             (group.failed, group.throttled) = (group.failed + 1, group.throttled + 1);
             if let Some(step) = self.step_of(request.arrival) {
@@ -249,7 +264,7 @@ impl Observer for Recorder<'_> {
 }
 
 fn percentiles(group: &Group) -> TrialPercentiles {
-    group.latencies.each_ref().map(|latency| {
+    let of = |latency: &Histogram| {
         PERCENTILES.map(|share| {
             let mut single = Histogram::default();
             if latency.count() > 0 {
@@ -257,7 +272,9 @@ fn percentiles(group: &Group) -> TrialPercentiles {
             }
             single
         })
-    })
+    };
+    let Latencies { ttft, total, wait } = &group.latencies;
+    Latencies { ttft: of(ttft), total: of(total), wait: of(wait) }
 }
 
 fn label(config: &Config, request: &Request) -> String {

@@ -1,16 +1,17 @@
 //! Turns a cell's batches into its figures.
 
 use super::bill::{Cost, PING, SPILLED};
-use super::interval::Jackknife;
+use super::interval::Sums;
+use super::rare::{RareEvents, Unseen};
 use super::recorder::timeline_step;
 use super::tally::{
-    Group, PERCENTILES, Progress, Sample, Step, Tally, TrialPercentiles, Whole, first_in_pool,
+    Group, Latencies, PERCENTILES, Progress, Sample, Step, Tally, TrialPercentiles, Whole, first_in_pool,
 };
-use super::{Merge, merge_by_field, merged, ratio};
+use super::{Histogram, Merge, merge_by_field, merged, ratio};
 use crate::catalog::Ptu;
 use crate::result::{
-    Cell, CostByCause, Figure, Figures, FleetNeeded, Latency, Percentile, PtuToBuy, Setup, TenantFigures,
-    TimePoint, WorkloadFigures,
+    Caveat, Cell, CostByCause, Figure, Figures, FleetNeeded, Latency, Percentile, PtuToBuy, Setup,
+    TenantFigures, TimePoint, WorkloadFigures,
 };
 use crate::scenario::Config;
 use crate::units::{Limit, Slots, Time};
@@ -19,6 +20,7 @@ use crate::units::{Limit, Slots, Time};
 #[derive(Debug, Clone, Default)]
 struct Priced {
     group: Group,
+    /// For all their requests, those that a workload's own warm-up leaves out too.
     cost: Cost,
 }
 
@@ -27,7 +29,7 @@ merge_by_field! { Priced { group, cost } }
 /// `batches` must be in order: sums of floats depend on it.
 pub(crate) fn summarise(config: &Config, batches: &[Tally]) -> Cell {
     let all: Tally = merged(batches);
-    let whole = Jackknife::new(&batches.iter().map(|batch| batch.whole.clone()).collect::<Vec<_>>());
+    let whole = Sums::new(&batches.iter().map(|batch| batch.whole.clone()).collect::<Vec<_>>());
     let minutes = |trials: u32| f64::from(trials) * (config.duration - config.warmup).minutes();
     let per_month = |usd: f64, trials: u32| ratio(usd, minutes(trials)) * 60.0 * Ptu::HOURS_A_MONTH;
 
@@ -48,6 +50,9 @@ pub(crate) fn summarise(config: &Config, batches: &[Tally]) -> Cell {
             * config.model.ptu.as_ref().map_or(0.0, |ptu| ptu.usd_per_month(kind, deployment.ptu_billing))
     };
 
+    let Whole { shared_machines, congestion, .. } = all.whole;
+    let both = merged::<RareEvents>([&shared_machines, &congestion]).unseen(config.trials);
+    let unseen = Latencies { ttft: both, total: both, wait: shared_machines.unseen(config.trials) };
     let overall = priced(config, batches, 0..config.loads.len());
     let usd_per_month = |priced: &Priced| match paid_for {
         None => per_month(priced.cost.total, priced.group.trials),
@@ -55,7 +60,7 @@ pub(crate) fn summarise(config: &Config, batches: &[Tally]) -> Cell {
     };
     // Workloads share the rent as they would share the bill at token prices.
     let rented = overall.all.cost.total - overall.all.cost.spilled;
-    let figures_of = |part: &Jackknife<Priced>, single_trials: &TrialPercentiles| {
+    let figures_of = |part: &Sums<Priced>, single_trials: &TrialPercentiles| {
         let share = if rented > 0.0 { (part.all.cost.total - part.all.cost.spilled) / rented } else { 1.0 };
         let usd = |priced: &Priced| match paid_for {
             None => priced.cost.total,
@@ -63,7 +68,7 @@ pub(crate) fn summarise(config: &Config, batches: &[Tally]) -> Cell {
                 priced.cost.spilled + ratio(share * rent(ptus), per_month(1.0, priced.group.trials))
             }
         };
-        figures(part, single_trials, minutes(1), usd)
+        figures(part, single_trials, &unseen, minutes(1), usd)
     };
     let of_workload = |(index, load): (usize, &crate::scenario::Load)| WorkloadFigures {
         name: load.workload.name.clone(),
@@ -71,9 +76,12 @@ pub(crate) fn summarise(config: &Config, batches: &[Tally]) -> Cell {
     };
 
     let saturated = all.whole.overloaded_trials * 2 > config.trials;
-    let [all_slots, busiest] = all.whole.busy_slots.map(|slots| slots / f64::from(config.trials) / 0.95);
+    let [all_slots, busiest] = [all.whole.busy_slots, all.whole.slots_of_busiest]
+        .map(|slots| slots / f64::from(config.trials) / 0.95);
     let machines = all_slots / f64::from(config.slots) / f64::from(config.gateway.deployments);
-    Cell {
+    let cell = Cell {
+        caveats: Vec::new(),
+        offered_rpm: Some(config.offered_rpm()),
         settings: config.settings.clone(),
         trials: config.trials,
         saturated,
@@ -84,6 +92,10 @@ pub(crate) fn summarise(config: &Config, batches: &[Tally]) -> Cell {
         usd_per_month: overall.figure(usd_per_month),
         usd_per_month_no_cache: overall.figure(|priced| match paid_for.zip(ptu_to_buy) {
             None => per_month(priced.cost.without_cache, priced.group.trials),
+            Some((paid_for, _)) if deployment.spillover && bought.is_some() => {
+                let spilled = ratio(all.whole.uncached_spill, all.whole.uncached_load);
+                rent(paid_for) + per_month(spilled * priced.cost.without_cache, priced.group.trials)
+            }
             Some((paid_for, to_buy)) => rent(to_buy.cold_cache.max(paid_for)),
         }),
         usd_by_cause: scaled(overall.all.cost.by_cause, per_month(1.0, config.trials)),
@@ -109,22 +121,32 @@ pub(crate) fn summarise(config: &Config, batches: &[Tally]) -> Cell {
         timeline: timeline(config, &all.timeline),
         reuse: all.reuse.shape(),
         key_rates: all.key_rates.0,
-    }
+    };
+    Cell { caveats: Caveat::of(&cell, config.ptu_price_is_assumed()), ..cell }
 }
 
-fn priced(config: &Config, batches: &[Tally], workloads: std::ops::Range<usize>) -> Jackknife<Priced> {
+fn priced(config: &Config, batches: &[Tally], workloads: std::ops::Range<usize>) -> Sums<Priced> {
     let of_batch = |batch: &Tally| {
-        let costs =
-            workloads.clone().map(|index| batch.workloads[index].bills.cost(config, &config.loads[index]));
+        let costs = workloads.clone().map(|index| {
+            let group = &batch.workloads[index];
+            let (cost, factor) = (group.bills.cost(config, &config.loads[index]), group.volume_factor());
+            Cost {
+                by_cause: scaled(cost.by_cause, factor),
+                total: cost.total * factor,
+                spilled: cost.spilled * factor,
+                without_cache: cost.without_cache * factor,
+            }
+        });
         let group = Group { trials: batch.whole.trials, ..merged(&batch.workloads[workloads.clone()]) };
         Priced { group, cost: merged(&costs.collect::<Vec<_>>()) }
     };
-    Jackknife::new(&batches.iter().map(of_batch).collect::<Vec<_>>())
+    Sums::new(&batches.iter().map(of_batch).collect::<Vec<_>>())
 }
 
 fn figures(
-    sums: &Jackknife<Priced>,
+    sums: &Sums<Priced>,
     single_trials: &TrialPercentiles,
+    unseen: &Latencies<Unseen>,
     trial_minutes: f64,
     usd: impl Fn(&Priced) -> f64,
 ) -> Figures {
@@ -134,26 +156,27 @@ fn figures(
     };
     let arrived = |group: &Group| served(group) + group.failed as f64;
     let input = |group: &Group| group.bills.real().tokens.input as f64;
-    let [ttft_s, total_s, wait_s] = [0, 1, 2].map(|latency| {
+    let volume = |group: &Group| served(group) + group.left_out as f64;
+    let latency = |of: fn(&Priced) -> &Histogram, single_trials: &[Histogram; 3], unseen: Unseen| {
         // However uncertain a percentile is, it is not below the one before it.
         let mut floor = 0.0;
-        let [p50, p95, p99] = [0, 1, 2].map(|index| {
-            let figure = sums.figure(|priced| priced.group.latencies[latency].quantile(PERCENTILES[index]));
+        let [p50, p95, p99] = std::array::from_fn(|index| {
+            let figure = sums.percentile(of, PERCENTILES[index], unseen);
             floor = figure.bounds().0.max(floor);
             Percentile {
                 figure: Figure { low: figure.low.and(Some(floor)), ..figure },
-                trial_low: single_trials[latency][index].quantile(0.05),
-                trial_high: single_trials[latency][index].quantile(0.95),
+                trial_low: single_trials[index].quantile(0.05),
+                trial_high: single_trials[index].quantile(0.95),
             }
         });
-        Latency { mean: sums.figure(|priced| priced.group.latencies[latency].mean()), p50, p95, p99 }
-    });
+        Latency { mean: sums.mean(of, unseen), p50, p95, p99 }
+    };
     let (bills, real) = (&sums.all.group.bills, sums.all.group.bills.real());
     Figures {
         requests: real.requests,
         pings: bills.sum(PING, PING).requests,
         rpm: sums
-            .figure(|priced| ratio(served(&priced.group), f64::from(priced.group.trials) * trial_minutes)),
+            .figure(|priced| ratio(volume(&priced.group), f64::from(priced.group.trials) * trial_minutes)),
         hit_ratio: share(|group| group.bills.real().tokens.cached, &input),
         request_hit_ratio: share(|group| group.hits, &served),
         hit_ceiling: share(|group| group.ceiling_tokens, &input),
@@ -161,10 +184,10 @@ fn figures(
         throttled_share: share(|group| group.throttled, &arrived),
         failed_share: share(|group| group.failed, &arrived),
         spilled_share: share(|group| group.bills.sum(PING | SPILLED, SPILLED).requests, &arrived),
-        usd_per_1k_requests: sums.figure(|priced| 1000.0 * ratio(usd(priced), served(&priced.group))),
-        ttft_s,
-        total_s,
-        wait_s,
+        usd_per_1k_requests: sums.figure(|priced| 1000.0 * ratio(usd(priced), volume(&priced.group))),
+        ttft_s: latency(|priced| &priced.group.latencies.ttft, &single_trials.ttft, unseen.ttft),
+        total_s: latency(|priced| &priced.group.latencies.total, &single_trials.total, unseen.total),
+        wait_s: latency(|priced| &priced.group.latencies.wait, &single_trials.wait, unseen.wait),
         tokens: real.tokens,
         uncached_tokens: real.uncached,
     }
@@ -189,9 +212,9 @@ fn capacity_tpm(config: &Config) -> Option<f64> {
 }
 
 /// Whether the second half differs from the first by enough to matter, and by well over chance.
-fn drifts(whole: &Jackknife<Whole>) -> bool {
+fn drifts(whole: &Sums<Whole>) -> bool {
     let differs = |measure: fn(Progress) -> f64, matters: f64| {
-        let (change, margin) = whole.estimate(|sum| {
+        let (change, jackknife) = whole.estimate(|sum| {
             let [first, all] = sum.progress;
             let second = Progress {
                 requests: all.requests - first.requests,
@@ -201,7 +224,7 @@ fn drifts(whole: &Jackknife<Whole>) -> bool {
             };
             measure(second) - measure(first)
         });
-        margin.is_some_and(|margin| change.abs() > matters.max(2.0 * margin))
+        jackknife.margin().is_some_and(|margin| change.abs() > matters.max(2.0 * margin))
     };
     let all = whole.all.progress[1];
     differs(|half| ratio(half.cached, half.input), 0.01)
@@ -247,8 +270,7 @@ fn tenant(
             .map(move |(pool, sample)| (workload, pool, sample))
     });
     let (index, pool, sample) = pools.max_by(|a, b| badness(a.2).total_cmp(&badness(b.2)))?;
-    let sums =
-        Jackknife::new(&batches.iter().map(|batch| batch.tenants[index][pool].clone()).collect::<Vec<_>>());
+    let sums = Sums::new(&batches.iter().map(|batch| batch.tenants[index][pool].clone()).collect::<Vec<_>>());
     let workload = &config.loads[index].workload;
     Some(TenantFigures {
         workload: workload.name.clone(),
@@ -256,7 +278,7 @@ fn tenant(
         last_tenant: first_in_pool(pool + 1).min(workload.tenants),
         requests: sample.ttft.count(),
         hit_ratio: sums.share(Sample::hit_ratio),
-        ttft_p95_s: sums.figure(|sample| sample.ttft.quantile(0.95)),
+        ttft_p95_s: sums.percentile(|sample| &sample.ttft, 0.95, Unseen::default()),
     })
 }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::bill::Bills;
+use super::rare::RareEvents;
 use super::{Histogram, Merge, ReuseTally, merge_by_field, ratio};
 use crate::result::{Causes, KeyRate, Tokens};
 
@@ -36,12 +37,21 @@ pub(super) struct Group {
     pub overflowed: u64,
     pub throttled: u64,
     pub failed: u64,
-    /// TTFT, total and wait, in seconds.
-    pub latencies: [Histogram; 3],
+    /// Requests that were served in the workload's own warm-up. They are in no figure but its volume.
+    pub left_out: u64,
+    pub latencies: Latencies<Histogram>,
+}
+
+/// Something for each latency, which is in seconds.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Latencies<T> {
+    pub ttft: T,
+    pub total: T,
+    pub wait: T,
 }
 
 /// For each latency and each of [`PERCENTILES`], its values in single trials.
-pub(super) type TrialPercentiles = [[Histogram; 3]; 3];
+pub(super) type TrialPercentiles = Latencies<[Histogram; PERCENTILES.len()]>;
 
 /// The requests of a tenant, or of a span of time.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -69,8 +79,14 @@ pub(super) struct Whole {
     /// The first half of the recorded span, and all of it.
     pub progress: [Progress; 2],
     pub overloaded_trials: u32,
-    /// Slots in use, summed over trials: on all machines, and on the busiest.
-    pub busy_slots: [f64; 2],
+    /// Slots in use on all machines, and on the busiest, summed over trials.
+    pub busy_slots: f64,
+    pub slots_of_busiest: f64,
+    pub shared_machines: RareEvents,
+    pub congestion: RareEvents,
+    /// Weighted tokens with the cache turned off, and those of them that the PTUs would have spilled.
+    pub uncached_load: f64,
+    pub uncached_spill: f64,
 }
 
 /// Running totals, to tell whether a run has settled.
@@ -93,13 +109,22 @@ impl Merge for FirstTrial {
 
 merge_by_field! {
     Tally { workloads, single_trials, tenants, timeline, whole, peaks, reuse, key_rates }
-    Group { trials, bills, ceiling_tokens, hits, overflowed, throttled, failed, latencies }
+    Group { trials, bills, ceiling_tokens, hits, overflowed, throttled, failed, left_out, latencies }
+    Latencies<Histogram> { ttft, total, wait }
+    TrialPercentiles { ttft, total, wait }
     Sample { input, cached, ttft }
     Step { served, failed, throttled, capacity_used }
-    Whole { trials, ptu_load, capacity_used, progress, overloaded_trials, busy_slots }
+    Whole { trials, ptu_load, capacity_used, progress, overloaded_trials, busy_slots, slots_of_busiest, shared_machines, congestion, uncached_load, uncached_spill }
     Progress { requests, input, cached, ttft }
     Tokens { input, cached, written, output }
     Causes<u64> { new, unaligned, elsewhere, expired, evicted, not_ready }
+}
+
+impl Group {
+    /// What its counts are multiplied by to stand for all its requests, those left out too.
+    pub(super) fn volume_factor(&self) -> f64 {
+        1.0 + ratio(self.left_out as f64, self.bills.real().requests as f64)
+    }
 }
 
 impl Sample {

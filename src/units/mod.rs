@@ -1,6 +1,7 @@
 //! The values that scenarios are written in.
 
 mod choice;
+pub mod format;
 mod quantity;
 mod seed;
 mod spelling;

@@ -130,6 +130,16 @@ impl<T: Amount> Quantity<T> {
         }
     }
 
+    /// The mean of a draw that is picked in proportion to its size, as the span around a given moment is.
+    pub(crate) fn length_biased_mean(&self) -> f64 {
+        match self.law {
+            Law::Constant(value) | Law::Uniform { min: value, width: 0.0 } => value,
+            Law::Uniform { width, .. } => self.mean() + width * width / 12.0 / self.mean(),
+            Law::LogNormal { sigma, .. } => self.mean() * (sigma * sigma).exp(),
+            Law::Exponential { mean } => 2.0 * mean,
+        }
+    }
+
     /// The probability of a draw of at least `bound`, which is above zero.
     pub fn share_from(&self, bound: f64) -> f64 {
         match self.law {

@@ -13,8 +13,7 @@ use crate::units::Time;
 
 pub(super) struct Arrivals<'a> {
     workload: &'a Workload,
-    /// Starts a second, before any shape.
-    base_rate: f64,
+    requests_per_start: f64,
     duration: Time,
     stream: SplitMix64,
     /// Expected starts from the beginning of the current spell to the next start.
@@ -38,14 +37,9 @@ impl<'a> Arrivals<'a> {
         duration: Time,
         stream: SplitMix64,
     ) -> Self {
-        let mean_level = workload
-            .curve
-            .get()
-            .map_or(1.0, |curve| curve.levels.iter().sum::<f64>() / curve.levels.len() as f64);
-        let base_rate = workload.rpm / 60.0 / requests_per_start / mean_level;
         // A paced workload's first start is at once.
         let ticks = if workload.arrivals == Law::Paced { -1.0 } else { 0.0 };
-        Self { workload, base_rate, duration, stream, ticks, spell: Spell::default() }
+        Self { workload, requests_per_start, duration, stream, ticks, spell: Spell::default() }
     }
 
     /// The next start, or [`Time::NEVER`].
@@ -68,33 +62,8 @@ impl<'a> Arrivals<'a> {
 
     #[cold]
     fn spell_from(&self, from: Time) -> Spell {
-        let workload = self.workload;
-        let (active, mut until) =
-            within_window(from, workload.start, workload.end.or_never(), workload.every.get());
-        let mut rate = if active { self.base_rate } else { 0.0 };
-        if let Some(spike) = workload.spike.get() {
-            let (spiking, change) = within_window(from, spike.at, spike.at + spike.lasts, None);
-            (rate, until) = (if spiking { rate * spike.factor } else { rate }, until.min(change));
-        }
-        if let Some(curve) = workload.curve.get() {
-            let (period, steps) = (i128::from(curve.period.0), curve.levels.len() as i128);
-            let step = i128::from(from.0) * steps / period;
-            let next_step = Time((((step + 1) * period + steps - 1) / steps) as i64);
-            (rate, until) = (rate * curve.levels[(step % steps) as usize], until.min(next_step));
-        }
-        let until = until.min(self.duration);
+        let (rpm, until) = self.workload.rate_at(from);
+        let (rate, until) = (rpm / 60.0 / self.requests_per_start, until.min(self.duration));
         Spell { from, until, seconds_per_start: 1.0 / rate, ticks: rate * (until - from).secs() }
     }
-}
-
-/// Whether `now` is in the window from `start` to `end`, repeated `every`, and when that changes.
-fn within_window(now: Time, start: Time, end: Time, every: Option<&Time>) -> (bool, Time) {
-    if now < start {
-        return (false, start);
-    }
-    let (shift, next) = every.map_or((Time::ZERO, Time::NEVER), |&every| {
-        let shift = every * ((now - start).0 / every.0);
-        (shift, start + shift + every)
-    });
-    if now < end + shift { (true, end + shift) } else { (false, next) }
 }

@@ -7,7 +7,7 @@ use rand_distr::{Distribution, Zipf};
 use rustc_hash::FxHashMap;
 
 use super::arrivals::Arrivals;
-use super::{Request, Segment};
+use super::{Boundary, Request, Segment};
 use crate::scenario::{Breakpoint, Changes, Config, Load};
 use crate::units::{Draw, Limit, Seed, Time};
 
@@ -101,6 +101,8 @@ pub(super) struct Generator<'a> {
     opened: u64,
     marks_prefix: bool,
     marks_last: bool,
+    /// The end of the previous turn is within the look-back from the end of this one.
+    finds_previous_turn: bool,
     pings_history: bool,
 }
 
@@ -138,7 +140,13 @@ impl Prompt<'_> {
             self.request.shared_tokens += if self.reach == Reach::Everyone { tokens } else { 0 };
         }
         let last_use = self.reach == Reach::Nobody;
-        self.push(Segment { id: self.id, tokens, grain: Segment::WHOLE, last_use, breakpoint });
+        self.push(Segment {
+            id: self.id,
+            tokens,
+            grain: Segment::WHOLE,
+            last_use,
+            boundary: Boundary::breakpoint(breakpoint),
+        });
     }
 
     #[inline(always)]
@@ -176,7 +184,12 @@ impl<'a> Generator<'a> {
             tenants: Popularity::new(workload.tenants, workload.tenant_skew),
             opened: 0,
             pings_history: workload.keep_alive != Limit::None && workload.has_turns(),
-            marks_prefix: workload.breakpoints.contains(&Breakpoint::Prefix),
+            marks_prefix: load.writes_prefix(),
+            finds_previous_turn: load
+                .rules
+                .look_back
+                .get()
+                .is_none_or(|&blocks| workload.blocks_per_turn <= blocks),
             marks_last: workload.breakpoints.contains(&Breakpoint::Last),
         }
     }
@@ -269,10 +282,16 @@ impl<'a> Generator<'a> {
         let last_use = prompt.reach == Reach::Nobody
             || (conversation.turn + 1 == conversation.turns && !self.pings_history);
         if own_tokens > 0 {
-            prompt.push(Segment { id, tokens: own_tokens, grain: 1, last_use, breakpoint: false });
+            prompt.push(Segment {
+                id,
+                tokens: own_tokens,
+                grain: 1,
+                last_use,
+                boundary: Boundary::default(),
+            });
         }
-        if let Some(last) = request.segments.last_mut() {
-            last.breakpoint |= self.marks_last;
+        if let Some(last) = request.segments.last_mut().filter(|_| self.marks_last) {
+            last.boundary = Boundary { reads: self.finds_previous_turn || own_tokens == 0, writes: true };
         }
         request.conversation.previous = (id, request.input_tokens);
     }

@@ -16,7 +16,7 @@ use std::collections::BinaryHeap;
 pub use key::Key;
 pub(crate) use key::Keys;
 pub use request::Request;
-pub(crate) use request::Segment;
+pub(crate) use request::{Boundary, Segment};
 
 use self::generated::{Conversation, Generator, SentText};
 use self::keep_alive::Pinger;
@@ -30,7 +30,8 @@ enum Source<'a> {
 }
 
 enum FollowUp {
-    Turn(u32, Conversation),
+    /// With when its user began to wait for it: earlier than it is sent, if it waited for a priming request.
+    Turn(u32, Conversation, Time),
     Retry(Box<Request>),
     Ping(Seed),
 }
@@ -118,10 +119,11 @@ impl<'a> Traffic<'a> {
                     }
                     continue;
                 }
-                Some((now, FollowUp::Turn(index, conversation))) => {
+                Some((now, FollowUp::Turn(index, conversation, wanted))) => {
                     let Source::Generated(generator) = &self.sources[index as usize] else { continue };
                     request.conversation = conversation;
                     generator.write_turn(now, &mut self.sent, request);
+                    request.arrival = wanted;
                     now
                 }
                 None if start >= self.config.duration => return None,
@@ -168,7 +170,7 @@ impl<'a> Traffic<'a> {
             self.fan_out(at, request);
         }
         if let Some((think_time, conversation)) = next {
-            self.schedule(at + think_time, FollowUp::Turn(request.workload, conversation));
+            self.schedule(at + think_time, FollowUp::Turn(request.workload, conversation, at + think_time));
         }
     }
 
@@ -180,7 +182,10 @@ impl<'a> Traffic<'a> {
 
     fn fan_out(&mut self, at: Time, first: &Request) {
         for branch in 1..self.config.loads[first.workload as usize].workload.fan_out {
-            self.schedule(at, FollowUp::Turn(first.workload, first.conversation.branch(branch)));
+            self.schedule(
+                at,
+                FollowUp::Turn(first.workload, first.conversation.branch(branch), first.arrival),
+            );
         }
     }
 

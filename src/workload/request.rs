@@ -16,8 +16,7 @@ pub(crate) struct Segment {
     pub grain: u32,
     /// No later request will send it.
     pub last_use: bool,
-    /// On a model with breakpoints: one stands at its end.
-    pub breakpoint: bool,
+    pub boundary: Boundary,
 }
 
 impl Segment {
@@ -25,10 +24,27 @@ impl Segment {
     pub(crate) const WHOLE: u32 = u32::MAX;
 }
 
+/// What a request does at the end of a part of its prompt, on a model with breakpoints.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Boundary {
+    /// It looks there for an entry that an earlier request wrote.
+    pub reads: bool,
+    /// It writes an entry that ends there.
+    pub writes: bool,
+}
+
+impl Boundary {
+    /// A breakpoint if `marked`, and else nothing.
+    #[inline]
+    pub(crate) fn breakpoint(marked: bool) -> Self {
+        Self { reads: marked, writes: marked }
+    }
+}
+
 /// One request, over all its attempts.
 #[derive(Debug, Clone, Default)]
 pub struct Request {
-    /// When it was first attempted.
+    /// When it was first attempted, or when the priming request that it waited for was.
     pub arrival: Time,
     /// The index of its workload.
     pub workload: u32,

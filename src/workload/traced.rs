@@ -1,7 +1,7 @@
 //! A trace, played as requests.
 
 use super::generated::Conversation;
-use super::{Request, Segment};
+use super::{Boundary, Request, Segment};
 use crate::scenario::{Breakpoint, Config, Load};
 use crate::trace::{Inference, Node, Trace};
 use crate::units::{Limit, Seed, Time};
@@ -34,7 +34,7 @@ impl<'a> Player<'a> {
             text: seed.named("text"),
             played: 0,
             may_repeat: config.deployment.is_limited() || load.workload.keep_alive != Limit::None,
-            marks_prefix: load.workload.breakpoints.contains(&Breakpoint::Prefix),
+            marks_prefix: load.writes_prefix(),
             marks_last: load.workload.breakpoints.contains(&Breakpoint::Last),
             keys_kept_apart: trace.inferred.contains(&Inference::KeysKeptApart),
             popular_tokens: 0,
@@ -62,18 +62,24 @@ impl<'a> Player<'a> {
         let (mut index, mut end) = (logged.leaf, logged.input_tokens);
         let (mut shared_tokens, mut opens_with_head) = (self.popular_tokens.min(end), false);
         request.seen_tokens = request.seen_tokens.max(shared_tokens);
+        let mut ends_last_block = true;
         while index != Node::ROOT {
             let node = &self.trace.nodes[index as usize];
             (shared_tokens, opens_with_head) =
                 (shared_tokens.max(if node.shared { end } else { 0 }), node.head);
             let start = self.trace.nodes.get(node.parent as usize).map_or(0, |parent| parent.end);
+            let writes = (self.marks_prefix && node.shared) || (self.marks_last && ends_last_block);
+            // The next turn repeats a prompt of blocks only up to its short last one.
+            ends_last_block = index == logged.leaf
+                && node.last_use as usize == self.played
+                && end - start < self.trace.block_tokens
+                && self.trace.nodes.get(node.parent as usize).is_some_and(|parent| parent.ends_prompt);
             request.segments.push(Segment {
                 id: self.text.child(index.into()),
                 tokens: end - start,
                 grain: self.trace.block_tokens.max(1),
                 last_use: node.last_use as usize == self.played && !self.may_repeat,
-                breakpoint: (self.marks_prefix && node.shared)
-                    || (self.marks_last && (node.ends_prompt || index == logged.leaf)),
+                boundary: Boundary { reads: writes || (self.marks_last && node.ends_prompt), writes },
             });
             (index, end) = (node.parent, start);
         }

@@ -97,7 +97,7 @@ fn check_rates(traffic: &Traffic, keys: &[Uses], findings: &mut Findings) -> Res
         "{} above the {limit} RPM that one machine takes; the busiest reaches {peak} RPM",
         count(hot.len(), "key") + if hot.len() == 1 { " runs" } else { " run" }
     );
-    let buckets = RuleOfThumb::for_rate(peak as f64).recommended_buckets;
+    let buckets = RuleOfThumb::for_rate(peak as f64, Some(limit)).recommended_buckets;
     let help = format!("split it into {buckets} buckets, or ask `prefixsim plan`");
     let finding = Finding {
         count: hot.iter().map(|((_, uses), _)| uses.len()).sum(),

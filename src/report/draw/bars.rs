@@ -48,7 +48,7 @@ fn draw_columns(canvas: &mut Canvas, plot: &Bars, shown: Range<usize>, mut y: f6
             let spans = bar.spans.iter().flat_map(|span| [span.1, span.2]).map(exact);
             let interval = bar.interval.map(|(low, high)| match high.is_finite() {
                 true => exact(high),
-                false => Figure { value: low, low: Some(low), high: None },
+                false => Figure::new(low, Some(low), None),
             });
             spans.chain(interval).chain(bar.dots.iter().map(|dot| dot.1))
         });

@@ -55,7 +55,7 @@ pub(super) fn frontier(plan: &Plan) -> Chart {
 
     let banded = |value: f64, of: fn(&Variation) -> f64| {
         let (low, high) = band(&plan.sensitivity, value, of);
-        Figure { value, low: Some(low), high: Some(high) }
+        Figure::new(value, Some(low), Some(high))
     };
     let role = if plan.recommendation.is_some() { "recommended" } else { "nearest" };
     let today = Point {

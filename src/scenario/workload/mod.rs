@@ -165,6 +165,10 @@ pub struct Workload {
     /// Where entries are written, on models that cache at breakpoints.
     #[serde(default = "implicit_mode")]
     pub breakpoints: Vec<Breakpoint>,
+    /// The blocks that a turn adds: messages, tool calls and their results. Past `cache.look_back` of
+    /// them, the previous turn is not found.
+    #[serde(default = "answer_and_message")]
+    pub blocks_per_turn: u32,
     /// Pings that keep an idle prompt cached.
     #[serde(default)]
     pub keep_alive: Limit<KeepAlive>,
@@ -191,6 +195,10 @@ fn one() -> u32 {
 
 fn constant<const VALUE: u8>() -> Quantity<f64> {
     Quantity::constant(VALUE.into())
+}
+
+fn answer_and_message() -> u32 {
+    2
 }
 
 fn implicit_mode() -> Vec<Breakpoint> {

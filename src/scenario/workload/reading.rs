@@ -12,7 +12,8 @@ const MAX_TOKENS: u32 = 100_000_000;
 const MAX_POPULATION: u32 = 10_000_000;
 
 /// Fields that only a generated workload has, and only a traced one.
-const GENERATED: [&str; 25] = [
+const GENERATED: [&str; 26] = [
+    "blocks_per_turn",
     "rpm",
     "peak_rpm",
     "arrivals",

@@ -26,7 +26,7 @@ fn intervals_cover_an_exact_value_about_95_times_in_100() {
 
 #[test]
 fn one_trial_has_no_interval() {
-    assert_eq!(lab("").figures.hit_ratio, Figure { value: 1.0, low: None, high: None });
+    assert_eq!(lab("").figures.hit_ratio, Figure::new(1.0, None, None));
 }
 
 #[test]

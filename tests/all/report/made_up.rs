@@ -12,7 +12,7 @@ pub(super) const HOSTILE: [&str; 6] =
 
 /// A value with an interval of plus or minus a share of it.
 pub(super) fn about(value: f64, share: f64) -> Figure {
-    Figure { value, low: Some(value * (1.0 - share)), high: Some(value * (1.0 + share)) }
+    Figure::new(value, Some(value * (1.0 - share)), Some(value * (1.0 + share)))
 }
 
 pub(super) fn latency(p95: f64) -> Latency {
@@ -60,7 +60,7 @@ pub(super) fn cell(settings: Value, hit_ratio: f64, p95: f64) -> Cell {
             output: 3000.0,
             ..CostByCause::default()
         },
-        rule_of_thumb: RuleOfThumb::for_rate(30.0),
+        rule_of_thumb: RuleOfThumb::for_rate(30.0, Some(15)),
         setup: Setup {
             model: "gpt-5.2".into(),
             provider: "azure".into(),

@@ -33,7 +33,7 @@ fn assert_silent(text: &str, parts: &[&str]) {
 fn a_p99_that_trials_do_not_settle_is_pointed_out() {
     let mut result = bucket_sweep();
     assert_silent(&said(&result), &["only known"]);
-    result.cells[0].figures.ttft_s.p99.figure = Figure { value: 35.0, low: Some(18.0), high: Some(90.0) };
+    result.cells[0].figures.ttft_s.p99.figure = Figure::new(35.0, Some(18.0), Some(90.0));
     assert_says(&said(&result), &["1 bucket and `in_memory`, TTFT p99 is only known to be 18.0–90.0 s"]);
 }
 

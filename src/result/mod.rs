@@ -1,5 +1,7 @@
 //! What a run produces. The terminal, the reports, the explorer and Python all show this type.
 
+mod caveat;
+mod figure;
 mod range;
 mod reuse;
 
@@ -8,6 +10,9 @@ use serde_json::{Map, Value};
 
 pub use self::range::{FleetRange, OnFleet};
 pub use self::reuse::{FollowUps, ReuseBand, ReuseShape};
+pub use caveat::{Caveat, CaveatKind};
+pub(crate) use figure::scatter;
+pub use figure::{BATCHES, Difference, Figure, Jackknife};
 
 /// The version of the JSON form of every result.
 pub const FORMAT: u32 = 1;
@@ -55,6 +60,12 @@ pub struct Cell {
     pub fleet_needed: Option<FleetNeeded>,
     /// Steady traffic, yet the two halves of the run differ: the warm-up was too short.
     pub drifting: bool,
+    /// What to know before relying on the figures. Every command and page shows them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<Caveat>,
+    /// The requests a minute that were asked for, served or not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offered_rpm: Option<f64>,
     /// The figures over all workloads.
     #[serde(flatten)]
     pub figures: Figures,
@@ -90,6 +101,29 @@ pub struct Cell {
     pub key_rates: Vec<KeyRate>,
 }
 
+impl Cell {
+    /// Each figure that can be paired with another cell's, in a fixed order.
+    pub fn figures_mut(&mut self) -> Vec<&mut Figure> {
+        let mut all = vec![&mut self.usd_per_month, &mut self.usd_per_month_no_cache];
+        all.extend(self.ptu_needed.iter_mut().chain(&mut self.utilisation));
+        for part in self.workloads.iter_mut().map(|workload| &mut workload.figures).chain([&mut self.figures])
+        {
+            all.extend([
+                &mut part.rpm,
+                &mut part.hit_ratio,
+                &mut part.request_hit_ratio,
+                &mut part.hit_ceiling,
+            ]);
+            all.extend([&mut part.overflow_share, &mut part.throttled_share, &mut part.failed_share]);
+            all.extend([&mut part.spilled_share, &mut part.usd_per_1k_requests]);
+            for Latency { mean, p50, p95, p99 } in [&mut part.ttft_s, &mut part.total_s, &mut part.wait_s] {
+                all.extend([mean, &mut p50.figure, &mut p95.figure, &mut p99.figure]);
+            }
+        }
+        all
+    }
+}
+
 /// What a set of requests experienced. Counts are sums over trials and leave out pings.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
@@ -107,7 +141,7 @@ pub struct Figures {
     pub hit_ceiling: Figure,
     /// The share of requests sent past their first machine.
     pub overflow_share: Figure,
-    /// The share of requests refused at least once.
+    /// The share of requests that got a 429 at least once. A spilled request gets none.
     pub throttled_share: Figure,
     /// The share of requests whose client gave up. They have no latency and no tokens.
     pub failed_share: Figure,
@@ -125,24 +159,6 @@ pub struct Figures {
     pub tokens: Tokens,
     /// Uncached input tokens by cause.
     pub uncached_tokens: Causes<u64>,
-}
-
-/// An estimate with its 95% interval, which covers sampling error and not the assumptions.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Figure {
-    /// The estimate.
-    pub value: f64,
-    /// The interval's lower end; null with one trial.
-    pub low: Option<f64>,
-    /// The interval's upper end; null with one trial.
-    pub high: Option<f64>,
-}
-
-impl Figure {
-    /// The interval, or the value twice where there is none.
-    pub fn bounds(&self) -> (f64, f64) {
-        (self.low.unwrap_or(self.value), self.high.unwrap_or(self.value))
-    }
 }
 
 /// A percentile of all trials' requests pooled.
@@ -265,21 +281,26 @@ pub struct PtuToBuy {
 /// Bucket counts that keep a prefix under the overflow rate.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct RuleOfThumb {
-    /// The rate of the shared prefix.
+    /// The rate of the shared prefix at its peak.
     pub prefix_rpm: f64,
-    /// That rate over 15, rounded up.
+    /// That rate over the overflow rate, rounded up.
     pub minimum_buckets: u32,
-    /// That rate over 10, rounded up.
+    /// That rate over two thirds of the overflow rate, rounded up.
     pub recommended_buckets: u32,
 }
 
 impl RuleOfThumb {
-    /// The counts for a prefix that is sent `prefix_rpm` times a minute.
-    pub fn for_rate(prefix_rpm: f64) -> Self {
+    /// The counts for a prefix that is sent `prefix_rpm` times a minute at its peak, on a fleet that
+    /// overflows above `overflow_rpm`. Where nothing overflows, one bucket is enough.
+    pub fn for_rate(prefix_rpm: f64, overflow_rpm: Option<u32>) -> Self {
+        let limit = overflow_rpm.map_or(f64::INFINITY, f64::from);
         // The allowance keeps a rate such as 90 * (1 / 3) from rounding up a whole bucket.
         let buckets = |rpm_each: f64| ((prefix_rpm / rpm_each - 1e-9).ceil() as u32).max(1);
-        Self { prefix_rpm, minimum_buckets: buckets(15.0), recommended_buckets: buckets(10.0) }
+        Self { prefix_rpm, minimum_buckets: buckets(limit), recommended_buckets: buckets(limit * Self::LOAD) }
     }
+
+    /// The share of the overflow rate at which a recommended bucket runs, which leaves room for bursts.
+    pub const LOAD: f64 = 2.0 / 3.0;
 }
 
 /// What a cell ran on, after defaults.
