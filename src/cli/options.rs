@@ -3,13 +3,18 @@
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, LazyLock};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::{flag, low_level};
 
-use crate::report::{self, Report};
+use crate::report::Report;
 use crate::scenario::Value;
 use crate::sweep::Progress;
 use crate::{Error, Result, Scenario};
@@ -70,26 +75,57 @@ pub(super) struct Output {
 }
 
 impl Output {
-    /// Prints the result, then writes its report under `name`. The report is only made if needed.
-    pub(super) fn show(
+    pub(super) fn show(&self, name: &str, result: &impl Serialize, report: impl FnOnce() -> Report) -> Result<()> {
+        self.deliver(name, &[], result, report).map(drop)
+    }
+
+    /// Prints the result, then writes its report under `name` and returns the folder. `inputs` are
+    /// the files that the command read. The report is only made if needed.
+    pub(super) fn deliver(
         &self,
         name: &str,
+        inputs: &[PathBuf],
         result: &impl Serialize,
         report: impl FnOnce() -> Report,
-    ) -> Result<()> {
+    ) -> Result<Option<PathBuf>> {
         let report = std::cell::LazyCell::new(report);
         if self.json {
             print_json(result)?
         } else {
             print(&report.terminal())?
         }
-        if !self.no_files {
-            let folder = self.out.clone().unwrap_or_else(|| report::default_dir(name));
-            let files = report.write(&folder)?;
-            say(format_args!("\nWrote {} files; open {}", files.len(), folder.join("report.html").display()));
+        if self.no_files {
+            return Ok(None);
         }
-        Ok(())
+        let folder = self.out.clone().unwrap_or_else(|| report.free_dir(name, inputs));
+        let files = uninterrupted(|| report.write_keeping(&folder, inputs))?;
+        say(format_args!("\nWrote {} files; open {}", files.len(), folder.join("report.html").display()));
+        Ok(Some(folder))
     }
+}
+
+/// Does a short job that stages files. Ctrl-C takes effect after it, so that none is left behind.
+pub(super) fn uninterrupted<T>(job: impl FnOnce() -> T) -> T {
+    struct Signals {
+        act_at_once: Arc<AtomicBool>,
+        caught: Arc<AtomicUsize>,
+    }
+    static SIGNALS: LazyLock<Signals> = LazyLock::new(|| {
+        let signals = Signals { act_at_once: Arc::default(), caught: Arc::default() };
+        for signal in [SIGINT, SIGTERM] {
+            // Where no handler can be set, the signal keeps its usual effect.
+            let _ = flag::register_conditional_default(signal, signals.act_at_once.clone())
+                .and_then(|_| flag::register_usize(signal, signals.caught.clone(), signal as usize));
+        }
+        signals
+    });
+    SIGNALS.act_at_once.store(false, SeqCst);
+    let outcome = job();
+    SIGNALS.act_at_once.store(true, SeqCst);
+    if let signal @ 1.. = SIGNALS.caught.load(SeqCst) {
+        let _ = low_level::emulate_default_handler(signal as i32);
+    }
+    outcome
 }
 
 /// Writes to stdout. A reader that has gone away, such as `head`, is no error.

@@ -1,15 +1,18 @@
 //! `prefixsim run`.
 
 use std::fmt::Display;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
+use std::path::{Path, PathBuf};
 
-use super::options::{Output, Simulation, say_notes, with_progress};
+use super::options::{Output, Simulation, say_notes, uninterrupted, with_progress};
 use crate::engine::{Outcome, simulate};
 use crate::report::{self, Report};
 use crate::scenario::{Config, DEFAULT_EXPERIMENT};
 use crate::workload::Request;
-use crate::{Result, Scenario, sweep};
+use crate::{Error, Result, Scenario, sweep};
+
+const COLUMNS: &str = "arrival_s,key,machine,input_tokens,cached_tokens,output_tokens,wait_s,ttft_s,total_s";
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -36,11 +39,44 @@ pub(super) fn run(Args { scenario, flags }: Args) -> Result<()> {
     flags.simulation.apply(&mut scenario)?;
     let study = scenario.resolve()?;
     say_notes(&study.notes);
+    let inputs = scenario.files_read();
     if let Some(path) = &flags.requests {
-        report::write_file(path, |file| write_requests(&study.cells[0], file))?;
+        save_requests(&study.cells[0], path, &inputs).map_err(|error| error.at("--requests"))?;
     }
     let result = with_progress(Some(study.work()), |progress| sweep::run(&study, progress))?;
-    flags.output.show(result.name(), &result, || Report::of_run(&result))
+    flags.output.deliver(result.name(), &inputs, &result, || Report::of_run(&result)).map(drop)
+}
+
+fn save_requests(config: &Config, path: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let refuse = |why: &str| Err(Error::io("replace", path, why).help("name a file that does not exist yet"));
+    match fs::metadata(path) {
+        // A pipe or a device holds nothing to lose.
+        Ok(found) if !found.is_file() => return report::write_file(path, |file| write_requests(config, file)),
+        Ok(_) if report::is_input(path, inputs) => return refuse("it is an input of this command"),
+        Ok(_) if !holds_only_requests(path) => return refuse("`--requests` did not write it, or it has been edited since"),
+        _ => {}
+    }
+    // The simulation may be long, so it fills a file with no name, which Ctrl-C cannot leave behind.
+    let simulated = || {
+        let mut file = BufWriter::new(tempfile::tempfile()?);
+        write_requests(config, &mut file)?;
+        let mut file = file.into_inner()?;
+        file.rewind().map(|()| file)
+    };
+    let mut rows = simulated().map_err(|cause: io::Error| Error::io("write", path, cause))?;
+    uninterrupted(|| report::write_file(path, |file| io::copy(&mut rows, file).map(drop)))
+}
+
+/// Whether a file is empty, or has exactly the columns that [`write_requests`] writes.
+fn holds_only_requests(path: &Path) -> bool {
+    let Ok(file) = File::open(path) else { return false };
+    let mut lines = BufReader::new(file).lines();
+    let Some(header) = lines.next() else { return true };
+    let header = header.unwrap_or_default();
+    let columns = header.split(',').count();
+    let is_row = |line: String| line.starts_with(|c: char| c.is_ascii_digit()) && line.split(',').count() == columns;
+    header.trim_end_matches(",conversation").trim_end_matches(",written_tokens") == COLUMNS
+        && lines.all(|line| line.is_ok_and(is_row))
 }
 
 /// No field holds a user's text, so none needs quoting.
@@ -53,8 +89,7 @@ fn write_requests(config: &Config, file: &mut dyn Write) -> io::Result<()> {
             |wanted: bool, value: &dyn Display| if wanted { format!(",{value}") } else { String::new() };
         column(bills_writes, written) + &column(has_sequels, conversation)
     };
-    let header = "arrival_s,key,machine,input_tokens,cached_tokens,output_tokens,wait_s,ttft_s,total_s";
-    let mut status = writeln!(file, "{header}{}", more(&"written_tokens", &"conversation"));
+    let mut status = writeln!(file, "{COLUMNS}{}", more(&"written_tokens", &"conversation"));
     simulate(config, 0, &mut |request: &Request, outcome: &Outcome| {
         if status.is_ok() && config.records(request.workload, request.arrival) && !request.ping {
             let Request { key, input_tokens, output_tokens, .. } = request;

@@ -28,7 +28,7 @@ pub use csv::flat_row;
 pub use inputs::Input;
 pub use output::default_dir;
 #[cfg(feature = "cli")]
-pub(crate) use output::write_file;
+pub(crate) use output::{is_input, write_file};
 pub use table::{Column, Table, TableEntry};
 
 /// The earlier name of [`TableEntry`].
@@ -92,9 +92,28 @@ impl Report {
     /// in place of an earlier report's files. Returns their paths, the page first.
     ///
     /// # Errors
-    /// If the folder cannot be written, or a file that prefixsim did not write is in the way. An
-    /// earlier report is then left whole.
+    /// If the folder cannot be written, holds another command's result, or has a file in the way that
+    /// prefixsim did not write. An earlier report is then left whole.
     pub fn write(&self, dir: &Path) -> Result<Vec<PathBuf>> {
+        self.write_keeping(dir, &[])
+    }
+
+    /// The first of `output/NAME`, `output/NAME-2` and so on in which this report would replace
+    /// neither one of `inputs` nor another command's result.
+    pub fn free_dir(&self, name: &str, inputs: &[PathBuf]) -> PathBuf {
+        let first = default_dir(name);
+        let mut dir = first.clone();
+        for number in 2u32.. {
+            if output::check_folder(&dir, &self.files, inputs).is_ok() {
+                break;
+            }
+            dir = format!("{}-{number}", first.display()).into();
+        }
+        dir
+    }
+
+    /// Like [`Report::write`], and never replaces or removes one of `inputs`.
+    pub fn write_keeping(&self, dir: &Path, inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let mut files: Vec<(String, Vec<u8>)> = Vec::new();
         #[cfg(feature = "charts")]
         {
@@ -107,6 +126,6 @@ impl Report {
         }
         files.push(("report.md".into(), self.markdown().into()));
         files.extend(self.files.iter().map(|(name, text)| (name.clone(), text.clone().into())));
-        output::write_dir(dir, &files)
+        output::write_dir(dir, &files, inputs)
     }
 }

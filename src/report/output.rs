@@ -1,15 +1,20 @@
 //! Writing files so that a failure loses nothing, and nobody else's file is touched.
 //!
 //! A hidden manifest in the folder lists each file written there with its checksum. A file is
-//! prefixsim's to replace or remove only while it still matches.
+//! prefixsim's to replace or remove only while it still matches, and only if it is neither an input
+//! of this command nor part of another command's result.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use serde::de::IgnoredAny;
+
 use crate::{Error, Result};
 
 const MANIFEST: &str = ".prefixsim-files";
+const RESULT: &str = "results.json";
 const STAGING: &str = ".prefixsim-staging";
 
 /// How every chart ends. A chart that was committed and checked out has no manifest beside it.
@@ -26,6 +31,39 @@ pub fn default_dir(name: &str) -> PathBuf {
     let joined = joined.trim_start_matches(['.', '-']);
     let safe = joined[..joined.floor_char_boundary(120)].trim_end_matches(['.', '-']);
     Path::new("output").join(if safe.is_empty() { "unnamed" } else { safe })
+}
+
+/// Whether `path` is one of `inputs`, however each is spelt or linked.
+pub(crate) fn is_input(path: &Path, inputs: &[PathBuf]) -> bool {
+    let is_among = |path: PathBuf| inputs.iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == path));
+    fs::canonicalize(path).is_ok_and(is_among)
+}
+
+/// The command that wrote a `results.json`, told by a field that only its result has.
+fn command_of(result: &[u8]) -> Option<&'static str> {
+    let fields: BTreeMap<String, IgnoredAny> = serde_json::from_slice(result).ok()?;
+    let marks = [("targets", "plan"), ("fleet_file", "fit"), ("observed", "replay"), ("cells", "run")];
+    marks.into_iter().find(|(field, _)| fields.contains_key(*field)).map(|(_, command)| command)
+}
+
+/// The commands whose results are the one in `dir` and the one among `files`.
+fn commands(dir: &Path, files: &[(String, impl AsRef<[u8]>)]) -> [Option<&'static str>; 2] {
+    let new = files.iter().find(|(name, _)| name == RESULT).and_then(|(_, new)| command_of(new.as_ref()));
+    [contents(&dir.join(RESULT)).and_then(|old| command_of(&old)), new]
+}
+
+/// Refuses a folder in which `files` would replace one of `inputs` or another command's result.
+pub(super) fn check_folder(dir: &Path, files: &[(String, impl AsRef<[u8]>)], inputs: &[PathBuf]) -> Result<()> {
+    let help = "choose another folder with `--out`";
+    if let Some(path) = files.iter().map(|(name, _)| dir.join(name)).find(|path| is_input(path, inputs)) {
+        return Err(Error::io("replace", &path, "it is an input of this command").help(help));
+    }
+    match commands(dir, files) {
+        [Some(old), Some(new)] if old != new => {
+            Err(Error::io("write to", dir, format!("it holds a result of `{old}`, which `{new}` would replace")).help(help))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Replaces `path` with what `fill` writes, whole or not at all.
@@ -51,7 +89,7 @@ pub(crate) fn write_file(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::R
 }
 
 /// Puts `files` in `dir` in place of those that an earlier call put there.
-pub(super) fn write_dir(dir: &Path, files: &[(String, Vec<u8>)]) -> Result<Vec<PathBuf>> {
+pub(super) fn write_dir(dir: &Path, files: &[(String, Vec<u8>)], inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
     if let Some((name, _)) = files.iter().find(|(name, _)| !is_plain(name)) {
         return Err(
             Error::new(format!("{name:?} cannot name a report's file")).help("use a name with no folder")
@@ -61,6 +99,10 @@ pub(super) fn write_dir(dir: &Path, files: &[(String, Vec<u8>)]) -> Result<Vec<P
     fs::create_dir_all(dir).map_err(|cause| Error::io("create the folder", dir, cause).help(elsewhere))?;
     // Two runs take turns, on the systems that can lock a folder.
     let _lock = File::open(dir).and_then(|folder| folder.lock().map(|()| folder));
+
+    check_folder(dir, files, inputs)?;
+    // Without the earlier result, nothing says whose the listed files are.
+    let [earlier_command, command] = commands(dir, files);
 
     let manifest = fs::read_to_string(dir.join(MANIFEST)).unwrap_or_default();
     let is_listed = |name: &str, bytes: &[u8]| {
@@ -97,7 +139,7 @@ pub(super) fn write_dir(dir: &Path, files: &[(String, Vec<u8>)]) -> Result<Vec<P
         let written = files.iter().map(|(name, _)| install(name)).collect::<Result<Vec<_>>>()?;
         for (_, name) in manifest.lines().filter_map(|line| line.split_once(' ')) {
             let path = dir.join(name);
-            let is_stale = is_plain(name) && !written.contains(&path);
+            let is_stale = earlier_command == command && is_plain(name) && !written.contains(&path) && !is_input(&path, inputs);
             if is_stale && contents(&path).is_some_and(|old| is_listed(name, &old)) {
                 fs::remove_file(&path).map_err(|cause| Error::io("remove", &path, cause))?;
             }

@@ -1,6 +1,8 @@
 //! The charts' typeface, and how much room a text takes in it.
 
-use resvg::usvg::{self, FontData, FontKey, FontResolver};
+use std::sync::{Arc, LazyLock};
+
+use resvg::usvg::{self, FontData, FontKey, FontResolver, FontdbResolver, fontdb};
 
 use crate::report::chart::Colour;
 use crate::report::format::{TIE, one_line, tie_units};
@@ -93,21 +95,36 @@ impl Font {
     }
 }
 
-/// Gives resvg the embedded faces, so that a PNG is the same on every system.
-pub(super) struct Embedded;
+/// The embedded faces, so that a PNG is the same on every system, and then the system's fonts for the
+/// characters that they lack. Those are only looked for when such a character turns up.
+pub(super) struct Fonts;
 
-impl FontResolver for Embedded {
+/// The embedded regular and bold faces are the first two, with the keys 0 and 1.
+static WITH_SYSTEM: LazyLock<FontdbResolver> = LazyLock::new(|| {
+    FontdbResolver::new(|| {
+        let mut fonts = fontdb::Database::new();
+        for face in embedded() {
+            fonts.load_font_source(fontdb::Source::Binary(Arc::new(face)));
+        }
+        fonts.load_system_fonts();
+        fonts
+    })
+});
+
+fn embedded() -> [&'static [u8]; 2] {
+    [dejavu::sans_condensed::regular(), dejavu::sans_condensed::bold()]
+}
+
+impl FontResolver for Fonts {
     fn select_font(&self, font: &usvg::Font) -> Option<FontKey> {
         Some(FontKey(u64::from(font.weight() > 500)))
     }
 
-    fn select_fallback(&self, _: char, _: &usvg::Font, _: &[FontKey]) -> Option<FontKey> {
-        None
+    fn select_fallback(&self, c: char, font: &usvg::Font, used: &[FontKey]) -> Option<FontKey> {
+        WITH_SYSTEM.select_fallback(c, font, used)
     }
 
     fn load(&self, key: FontKey) -> Option<FontData> {
-        let face =
-            if key.0 == 1 { dejavu::sans_condensed::bold() } else { dejavu::sans_condensed::regular() };
-        Some(FontData::new(face, 0))
+        embedded().get(key.0 as usize).map(|&face| FontData::new(face, 0)).or_else(|| WITH_SYSTEM.load(key))
     }
 }

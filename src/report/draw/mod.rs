@@ -47,9 +47,9 @@ impl Chart {
         )
     }
 
-    /// A PNG image 1,760 pixels wide. A character that DejaVu Sans lacks shows as a box.
+    /// A PNG image 1,760 pixels wide. A character that DejaVu Sans lacks is set in a system font, if one has it.
     pub fn png(&self) -> Vec<u8> {
-        let resolvers = usvg::Resolvers { font: &font::Embedded, ..Default::default() };
+        let resolvers = usvg::Resolvers { font: &font::Fonts, ..Default::default() };
         let tree = usvg::Tree::from_str(&self.svg(), &usvg::Options::default(), &resolvers)
             .expect("a chart is valid SVG");
         let pixels = |length: f32| (length * PNG_ZOOM) as u32;
