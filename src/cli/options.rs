@@ -5,8 +5,8 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, LazyLock};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -75,7 +75,12 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn show(&self, name: &str, result: &impl Serialize, report: impl FnOnce() -> Report) -> Result<()> {
+    pub(super) fn show(
+        &self,
+        name: &str,
+        result: &impl Serialize,
+        report: impl FnOnce() -> Report,
+    ) -> Result<()> {
         self.deliver(name, &[], result, report).map(drop)
     }
 

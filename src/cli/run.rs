@@ -51,9 +51,13 @@ fn save_requests(config: &Config, path: &Path, inputs: &[PathBuf]) -> Result<()>
     let refuse = |why: &str| Err(Error::io("replace", path, why).help("name a file that does not exist yet"));
     match fs::metadata(path) {
         // A pipe or a device holds nothing to lose.
-        Ok(found) if !found.is_file() => return report::write_file(path, |file| write_requests(config, file)),
+        Ok(found) if !found.is_file() => {
+            return report::write_file(path, |file| write_requests(config, file));
+        }
         Ok(_) if report::is_input(path, inputs) => return refuse("it is an input of this command"),
-        Ok(_) if !holds_only_requests(path) => return refuse("`--requests` did not write it, or it has been edited since"),
+        Ok(_) if !holds_only_requests(path) => {
+            return refuse("`--requests` did not write it, or it has been edited since");
+        }
         _ => {}
     }
     // The simulation may be long, so it fills a file with no name, which Ctrl-C cannot leave behind.
@@ -74,7 +78,8 @@ fn holds_only_requests(path: &Path) -> bool {
     let Some(header) = lines.next() else { return true };
     let header = header.unwrap_or_default();
     let columns = header.split(',').count();
-    let is_row = |line: String| line.starts_with(|c: char| c.is_ascii_digit()) && line.split(',').count() == columns;
+    let is_row =
+        |line: String| line.starts_with(|c: char| c.is_ascii_digit()) && line.split(',').count() == columns;
     header.trim_end_matches(",conversation").trim_end_matches(",written_tokens") == COLUMNS
         && lines.all(|line| line.is_ok_and(is_row))
 }

@@ -3,6 +3,7 @@
 //! A command fills a [`Report`] with text, [`Table`]s and descriptions of [`Chart`]s. Nothing is
 //! drawn until a chart, the page or the folder is asked for.
 
+pub mod caveats;
 pub mod chart;
 mod check;
 mod csv;
@@ -16,6 +17,7 @@ mod output;
 mod page;
 pub mod plan;
 pub mod replay;
+pub mod reuse;
 mod run;
 mod table;
 mod text;

@@ -35,7 +35,8 @@ pub fn default_dir(name: &str) -> PathBuf {
 
 /// Whether `path` is one of `inputs`, however each is spelt or linked.
 pub(crate) fn is_input(path: &Path, inputs: &[PathBuf]) -> bool {
-    let is_among = |path: PathBuf| inputs.iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == path));
+    let is_among =
+        |path: PathBuf| inputs.iter().any(|input| fs::canonicalize(input).is_ok_and(|input| input == path));
     fs::canonicalize(path).is_ok_and(is_among)
 }
 
@@ -53,15 +54,22 @@ fn commands(dir: &Path, files: &[(String, impl AsRef<[u8]>)]) -> [Option<&'stati
 }
 
 /// Refuses a folder in which `files` would replace one of `inputs` or another command's result.
-pub(super) fn check_folder(dir: &Path, files: &[(String, impl AsRef<[u8]>)], inputs: &[PathBuf]) -> Result<()> {
+pub(super) fn check_folder(
+    dir: &Path,
+    files: &[(String, impl AsRef<[u8]>)],
+    inputs: &[PathBuf],
+) -> Result<()> {
     let help = "choose another folder with `--out`";
     if let Some(path) = files.iter().map(|(name, _)| dir.join(name)).find(|path| is_input(path, inputs)) {
         return Err(Error::io("replace", &path, "it is an input of this command").help(help));
     }
     match commands(dir, files) {
-        [Some(old), Some(new)] if old != new => {
-            Err(Error::io("write to", dir, format!("it holds a result of `{old}`, which `{new}` would replace")).help(help))
-        }
+        [Some(old), Some(new)] if old != new => Err(Error::io(
+            "write to",
+            dir,
+            format!("it holds a result of `{old}`, which `{new}` would replace"),
+        )
+        .help(help)),
         _ => Ok(()),
     }
 }
@@ -139,7 +147,10 @@ pub(super) fn write_dir(dir: &Path, files: &[(String, Vec<u8>)], inputs: &[PathB
         let written = files.iter().map(|(name, _)| install(name)).collect::<Result<Vec<_>>>()?;
         for (_, name) in manifest.lines().filter_map(|line| line.split_once(' ')) {
             let path = dir.join(name);
-            let is_stale = earlier_command == command && is_plain(name) && !written.contains(&path) && !is_input(&path, inputs);
+            let is_stale = earlier_command == command
+                && is_plain(name)
+                && !written.contains(&path)
+                && !is_input(&path, inputs);
             if is_stale && contents(&path).is_some_and(|old| is_listed(name, &old)) {
                 fs::remove_file(&path).map_err(|cause| Error::io("remove", &path, cause))?;
             }

@@ -90,7 +90,7 @@ pub(super) fn run(name: &str, cells: Vec<Cell>) -> RunResult {
         range: Some([json!(8), json!(128)]),
     };
     let scenario = json!({ "name": name });
-    RunResult { format: 1, scenario, cells, on_calm_fleet: None, assumptions: vec![slots], notes: vec![] }
+    RunResult { format: 1, scenario, cells, assumptions: vec![slots], ..RunResult::default() }
 }
 
 /// A tail with few buckets, and a cold cache with many unless retention is long.

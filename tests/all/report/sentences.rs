@@ -40,7 +40,7 @@ fn a_p99_that_trials_do_not_settle_is_pointed_out() {
 #[test]
 fn a_bucket_sweep_tells_both_failures() {
     let mut result = bucket_sweep();
-    result.on_calm_fleet = Some(CalmCheck { cell: 0, ttft_s: latency(2.0) });
+    result.on_calm_fleet = Some(CalmCheck { cell: 0, ttft_s: latency(2.0), ..Default::default() });
     let parts = [
         "hides a bad tail on the `busy` fleet",
         "96.0–96.2% from 1 bucket to 32 buckets, yet TTFT p95 is 18.0 s with 1 bucket and 2.50 s with 32 buckets",
@@ -60,7 +60,7 @@ fn a_bucket_sweep_tells_both_failures() {
 #[test]
 fn a_calm_fleet_is_not_said_to_help_when_it_does_not() {
     let mut result = bucket_sweep();
-    result.on_calm_fleet = Some(CalmCheck { cell: 0, ttft_s: latency(17.9) });
+    result.on_calm_fleet = Some(CalmCheck { cell: 0, ttft_s: latency(17.9), ..Default::default() });
     assert_silent(&said(&result), &["no such tail"]);
 }
 
