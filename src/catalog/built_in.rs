@@ -90,7 +90,7 @@ pub(super) fn rules(name: &str) -> Option<Document> {
 }
 
 /// A template of `models/recipes/`.
-pub(super) fn template(name: &str) -> Option<&'static str> {
+pub(crate) fn template(name: &str) -> Option<&'static str> {
     MODELS.get_file(format!("recipes/{name}"))?.contents_utf8()
 }
 

@@ -71,6 +71,15 @@ impl Sourced {
             true => Document { name: name.to_owned(), text: text::read(Path::new(name))? },
             false => built_in::rules(name).filter(|_| depth > 0).map_or_else(|| kind.find(name), Ok)?,
         };
+        Self::parse(kind, name, document, depth)
+    }
+
+    /// The contents of a user's file, given in place. Errors and results call it `name`.
+    pub(crate) fn inline(kind: Kind, name: &str, text: String) -> Result<Self> {
+        Self::parse(kind, &format!("{name}.toml"), Document { name: name.to_owned(), text }, 0)
+    }
+
+    fn parse(kind: Kind, name: &str, document: Document, depth: usize) -> Result<Self> {
         let mut table = document.parse()?;
         let located = |error: Error| {
             let path = document::split(error.field.as_deref().unwrap_or("extends"));

@@ -19,8 +19,8 @@ mod price;
 mod provider;
 mod ptu;
 
-pub(crate) use built_in::is_path;
 pub use built_in::{Kind, Listing, built_in_name};
+pub(crate) use built_in::{is_path, template};
 pub use cache::CacheRules;
 pub use deployment::{Billing, Deployment, DeploymentType, Residency, Tier, Zone};
 pub(crate) use file::{Sourced, defaults};

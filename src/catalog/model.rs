@@ -9,6 +9,7 @@ use super::built_in::built_in_name;
 use super::cache::CacheRules;
 use super::deployment::{Deployment, DeploymentType, Residency, Tier};
 use super::file::{Sourced, defaults};
+use super::fleet::Profile;
 use super::hosting;
 use super::price::{Price, Rates};
 use super::provider::{Api, Provider, RateLimits, Routing, Templates};
@@ -165,6 +166,24 @@ impl Model {
     pub fn takes_breakpoints(&self, kind: DeploymentType) -> bool {
         let barred = kind.is_provisioned() && self.ptu.as_ref().is_some_and(|ptu| !ptu.explicit_breakpoints);
         self.breakpoints && !barred
+    }
+
+    /// A fleet's values, with those that the provider's routing replaces.
+    pub(crate) fn fleet_file(&self, profile: &Profile) -> Sourced {
+        let mut file = profile.file.clone();
+        if !self.routing.overflows {
+            file.overlay_built_in(defaults().section("no_overflow"));
+        }
+        file
+    }
+
+    /// The cache rules that were measured on a fleet, and replace this model's under `retention`.
+    pub(crate) fn measured_rules(&self, profile: &Profile, retention: &str) -> Sourced {
+        // An explicit cache lasts as long as it is paid for, whatever the fleet is like.
+        if self.retention(retention).is_some_and(|policy| policy.explicit) {
+            return Sourced::default();
+        }
+        profile.cache_rules_for(self.provider.name(), self.name(), retention)
     }
 
     /// The defaults of a scenario's `[deployment]` for this model.

@@ -119,11 +119,8 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
         let overrides = sections.map(|(name, table)| (name.to_owned(), table.clone().into()));
         model = Arc::new(model.with(Table::from_iter(overrides))?);
     }
-    let (profile_name, profile) = open_fleet(&fields, &model, &files)?;
-    let mut fleet_file = profile.file.clone();
-    if !model.routing.overflows {
-        fleet_file.overlay_built_in(defaults().section("no_overflow"));
-    }
+    let (written_profile, profile) = open_fleet(&fields, &model, &files)?;
+    let mut fleet_file = model.fleet_file(&profile);
     let fleet = read_fleet(&fields, &fleet_file)?;
     let deployment = read_deployment(&fields, &model)?;
     let most_deployments = 1000.min(MAX_MACHINES / u64::from(fleet.machines)) as u32;
@@ -169,20 +166,21 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
 
     let reads_files = is_path(&fields.model)
         || config.provider.is_file()
-        || is_path(&profile_name)
+        || written_profile.get("extends").unwrap_or(&written_profile).as_str().is_some_and(is_path)
         || config.loads.iter().any(|load| load.trace.is_some());
     let reads_from = reads_files.then(|| files::absolute(&files.folder));
-    Ok(Resolved { filled: fill(fields, profile_name, &config), config, assumptions, reads_from, faults })
+    Ok(Resolved { filled: fill(fields, written_profile, &config), config, assumptions, reads_from, faults })
 }
 
 /// The fleet that the scenario names, or else its provider's.
-fn open_fleet(fields: &Fields, model: &Model, files: &Files) -> Result<(String, Arc<Profile>)> {
-    let name = match fields.fleet.get("profile") {
-        None => &model.fleet,
-        Some(Value::String(name)) => name,
-        Some(_) => return Err(Error::field("fleet.profile", "expected a fleet's name or path, in quotes")),
+fn open_fleet(fields: &Fields, model: &Model, files: &Files) -> Result<(Value, Arc<Profile>)> {
+    let written = fields.fleet.get("profile").cloned().unwrap_or_else(|| model.fleet.clone().into());
+    let profile = match &written {
+        Value::String(name) => files.fleet(name)?,
+        Value::Table(contents) => files.inline_fleet(contents.clone())?,
+        _ => return Err(Error::field("fleet.profile", "expected a fleet's name or path, in quotes")),
     };
-    Ok((name.clone(), files.fleet(name)?))
+    Ok((written, profile))
 }
 
 fn read_fleet(fields: &Fields, file: &Sourced) -> Result<Fleet> {
@@ -260,7 +258,7 @@ fn read_load(
             model.policy(Some(&model.default_retention), deployment.kind(), Residency::None)
         })
         .map_err(|(_, error)| *error)?;
-    let rules = model.rules(policy, &profile.cache_rules(retention).values(&fields.cache))?;
+    let rules = model.rules(policy, &model.measured_rules(profile, retention).values(&fields.cache))?;
     if !(policy.explicit
         && workload.breakpoints == [Breakpoint::Prefix]
         && workload.key() == KeyStrategy::None)
@@ -281,6 +279,9 @@ fn read_load(
         copies: workload.copies,
     };
     let trace = workload.trace.as_ref().map(|name| files.trace(name, options)).transpose();
+    let trace = trace.and_then(|trace| {
+        trace.iter().try_for_each(|trace| trace.require_sharing(rules.min_tokens)).map(|()| trace)
+    });
     let trace = trace.map_err(|error| if error.place.is_none() { error.under(&path) } else { error })?;
     Ok(Load {
         workload,
@@ -335,7 +336,7 @@ fn check_fit(workload: &Workload, config: &Config) -> Result<()> {
 }
 
 /// The scenario that would give `config` with no default left to apply.
-fn fill(mut fields: Fields, profile: String, config: &Config) -> Table {
+fn fill(mut fields: Fields, profile: Value, config: &Config) -> Table {
     if config.loads.iter().all(|load| load.retention == config.loads[0].retention) {
         fields.retention.get_or_insert_with(|| config.loads[0].retention.clone());
     }
@@ -345,7 +346,7 @@ fn fill(mut fields: Fields, profile: String, config: &Config) -> Table {
         fields.provider = Some(config.provider);
     }
     fields.fleet =
-        [("profile".to_owned(), profile.into())].into_iter().chain(document::write(&config.fleet)).collect();
+        [("profile".to_owned(), profile)].into_iter().chain(document::write(&config.fleet)).collect();
     fields.deployment = document::write(&config.deployment);
     fields.cache = document::write(&config.loads[0].rules);
     for rules in config.loads.iter().map(|load| document::write(&load.rules)) {

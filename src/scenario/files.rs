@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use toml::Value;
+use toml::{Table, Value};
 
-use crate::catalog::{Model, Profile, Provider, is_path};
+use crate::catalog::{Kind, Model, Profile, Provider, Sourced, is_path};
 use crate::trace::{Trace, TraceOptions};
 use crate::{Error, Result};
 
@@ -34,6 +34,16 @@ impl Files {
     pub(super) fn fleet(&self, name: &str) -> Result<Arc<Profile>> {
         let name = self.catalog_name(name).map_err(|error| error.under("fleet.profile"))?;
         remember(&self.fleets, name.clone(), "fleet.profile", || Profile::open(&name))
+    }
+
+    /// A fleet file's contents, written in the scenario itself.
+    pub(super) fn inline_fleet(&self, mut contents: Table) -> Result<Arc<Profile>> {
+        if let Some(Value::String(parent)) = contents.get_mut("extends") {
+            *parent = self.catalog_name(parent).map_err(|error| error.under("fleet.profile"))?;
+        }
+        let text = contents.to_string();
+        let load = || Profile::new(Sourced::inline(Kind::Fleet, "fitted", text.clone())?);
+        remember(&self.fleets, text.clone(), "fleet.profile", load)
     }
 
     pub(super) fn trace(&self, name: &str, options: TraceOptions) -> Result<Arc<Trace>> {

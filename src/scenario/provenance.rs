@@ -20,6 +20,7 @@ pub(super) fn assumptions(
     for load in &config.loads {
         assumptions.extend(of_cache(config, load, profile)?);
         assumptions.extend(of_workload(load));
+        assumptions.extend(load.trace.iter().flat_map(|trace| trace.assumptions()));
     }
     assumptions.extend(of_deployment(config)?);
     assumptions.extend(of_model(config));
@@ -30,7 +31,7 @@ fn of_cache(config: &Config, load: &Load, profile: &Profile) -> Result<Vec<Assum
     let (model, none) = (&config.model, Table::new());
     let mut policy = model.file.section(&format!("retention.{}", load.retention));
     let (mut rules, own, measured) =
-        (model.file.section("cache"), policy.take("cache"), profile.cache_rules(&load.retention));
+        (model.file.section("cache"), policy.take("cache"), model.measured_rules(profile, &load.retention));
     let is_own: Vec<String> = own.values(&none).keys().map(|key| format!("cache.{key}")).collect();
     let standard = write(&model.rules(&load.policy, &measured.values(&none))?);
     rules.overlay(own);

@@ -80,6 +80,24 @@ impl Config {
                 answers: ["it reuses only whole earlier prompts", "it reuses any matching prefix"],
             });
         }
+        let leaves_prefix_unmarked = |load: &Load| {
+            let has_prefix = load.trace.is_some() || load.workload.shared_tokens() > 0;
+            has_prefix && load.workload.breakpoints == [Breakpoint::Last] && !load.rules.reuse_unmarked_prefix
+        };
+        if model.breakpoints
+            && model.file.is_assumed("cache.reuse_unmarked_prefix")
+            && self.loads.iter().any(leaves_prefix_unmarked)
+        {
+            questions.push(OpenQuestion {
+                path: "cache.reuse_unmarked_prefix",
+                other: true.into(),
+                question: format!(
+                    "Reports differ on whether {} reuses a shared prefix that is not marked.",
+                    model.name()
+                ),
+                answers: ["it is not reused", "it is reused"],
+            });
+        }
         questions
     }
 
