@@ -61,17 +61,23 @@ struct Call {
     max_tokens: Option<u32>,
 }
 
-/// The code for `config`. A language for which the provider has no template is left empty.
+impl Recipe {
+    /// The code for one cell. A language for which the provider has no template is left empty.
+    pub fn of(config: &Config) -> Result<Self> {
+        let templates = &config.model.recipe;
+        let code = |name: &Option<String>, language| match name {
+            Some(name) => render(name, &Module::new(config, language)),
+            None => Ok(String::new()),
+        };
+        Ok(Self {
+            python: code(&templates.python, Language::Python)?,
+            typescript: code(&templates.typescript, Language::TypeScript)?,
+        })
+    }
+}
+
 pub(super) fn for_config(config: &Config) -> Result<Recipe> {
-    let templates = &config.model.recipe;
-    let code = |name: &Option<String>, language| match name {
-        Some(name) => render(name, &Module::new(config, language)),
-        None => Ok(String::new()),
-    };
-    Ok(Recipe {
-        python: code(&templates.python, Language::Python)?,
-        typescript: code(&templates.typescript, Language::TypeScript)?,
-    })
+    Recipe::of(config)
 }
 
 fn render(name: &str, module: &Module<'_>) -> Result<String> {

@@ -1,164 +1,228 @@
-"""Plans for a few workloads, runs the code that comes out, and checks the requests that it sends."""
+"""Type-checks the recipes of cases.toml and of a plan, runs them, and checks what they send."""
 
 import json
-import os
 import subprocess
 import sys
-import threading
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
-QUICK = "--trials 8 --set warmup=30m --set duration=1h"
-SPARSE = "--rpm 0.1 --prefix-tokens 20000 --trials 20 --set warmup=1d --set duration=3d"
-TENANTS = "--set workload.tenants=30 --set workload.tenant_skew=1.5 --set workload.tenant_tokens=20000"
-TWO_WORKLOADS = """
-model = "gpt-4o"
-workload = [
-  { name = "고객 \\"); ${x}", rpm = 30, prefix_tokens = 8000, prefixes = 2 },
-  { name = "agent", rpm = 60, prefix_tokens = 300, document_tokens = 50000, turns = 20, think_time = "1s" },
-]
-"""
+import mock_api
+from mock_api import Sent
+
 IDS = [f"c-{n}" for n in range(90)] + ["", "고객 😀", "x" * 500]
 MESSAGES = [{"role": "user", "content": "hello"}]
+CONTENTS = [{"role": "user", "parts": [{"text": "hello"}]}]
+SHARED = ["rules", "tenant"]
 
-# Each driver calls the module's functions with the argument lists on its standard input.
+# Each driver calls the module's functions with the argument lists on its standard input. It first
+# makes sure that no mistake in a recipe can take a request off this machine.
 PYTHON = """
-import json, sys, prompt_cache
+import json, sys
+def loopback_only(event, arguments):
+    host = arguments[1][0] if event == "socket.connect" else arguments[0] if event == "socket.getaddrinfo" else None
+    if host not in (None, "127.0.0.1"):
+        raise SystemExit(f"a recipe called {host}")
+sys.addaudithook(loopback_only)
+import prompt_cache
 for name, arguments in json.load(sys.stdin):
-    assert getattr(prompt_cache, name)(*arguments).id == "resp_1"
+    getattr(prompt_cache, name)(*arguments)
 """
 NODE = """
 import { readFileSync } from "node:fs";
+import { Socket } from "node:net";
+const connect = Socket.prototype.connect;
+Socket.prototype.connect = function (...args) {
+  const { host } = args.flat()[0];
+  if (host !== "127.0.0.1") {
+    console.error(`a recipe called ${host}`);
+    process.exit(1);
+  }
+  return connect.apply(this, args);
+};
 const module = await import("./prompt_cache.js");
-for (const [name, args] of JSON.parse(readFileSync(0, "utf8"))) {
-  if ((await module[name](...args)).id !== "resp_1") process.exit(1);
-}
+for (const [name, args] of JSON.parse(readFileSync(0, "utf8"))) await module[name](...args);
 """
 
-received = []
+Call = tuple[str, list[Any]]
+DRIVERS = [[sys.executable, "-B", "-c", PYTHON], ["node", "--input-type=module", "-e", NODE]]
+environment: dict[str, str] = {}
 
 
-class Mock(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        received.append((self.path, body))
-        answer = json.dumps({"id": "resp_1", "object": "response", "output": []}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(answer)))
-        self.end_headers()
-        self.wfile.write(answer)
-
-    def log_message(self, *_):
-        pass
-
-
-def plan(name, flags):
-    """The recommended settings, once the code for them has passed the type checker and compiled."""
-    command = [sys.argv[1], "plan", *flags.split(), "--json", "--out", f"cases/{name}"]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
-    for tool in [
-        f"venv/bin/ruff check --quiet --no-cache --isolated cases/{name}/prompt_cache.py",
-        f"venv/bin/mypy --strict --no-error-summary cases/{name}/prompt_cache.py",
-        f"npx tsc --strict --module nodenext --types node --skipLibCheck cases/{name}/prompt_cache.ts",
+def type_check() -> None:
+    cases = sorted(path.parent for path in Path("cases").glob("*/prompt_cache.py"))
+    python, typescript = ([f"{case}/prompt_cache.{kind}" for case in cases] for kind in ["py", "ts"])
+    tools = Path(sys.executable).parent
+    for command in [
+        [f"{tools}/ruff", "check", "--quiet", "--no-cache", "--isolated", *python],
+        [f"{tools}/mypy", "--strict", "--no-error-summary", "--explicit-package-bases", *python],
+        ["npx", "tsc", "--strict", "--module", "nodenext", "--types", "node", "--skipLibCheck", *typescript],
     ]:
-        subprocess.run(tool.split(), check=True)
-    return json.loads(result.stdout)["recommendation"]["settings"]
+        subprocess.run(command, check=True)
 
 
-def send(name, calls):
-    """The bodies that the calls send, which must be the same in both languages."""
-    sent = []
-    for driver in [[sys.executable, "-B", "-c", PYTHON], ["node", "--input-type=module", "-e", NODE]]:
-        received.clear()
-        subprocess.run(driver, input=json.dumps(calls), text=True, cwd=f"cases/{name}", check=True)
-        assert [path for path, _ in received] == ["/v1/responses"] * len(calls)
-        sent.append([body for _, body in received])
-    assert sent[0] == sent[1], f"{name}: Python and TypeScript differ"
-    assert all(0 < len(body["prompt_cache_key"]) <= 64 for body in sent[0])
-    return sent[0]
+def send(case: str, calls: list[Call]) -> list[Sent]:
+    """What the calls send, which must be the same in both languages."""
+    by_language = []
+    for driver in DRIVERS:
+        mock_api.received.clear()
+        subprocess.run(
+            driver, input=json.dumps(calls), text=True, cwd=f"cases/{case}", env=environment, check=True
+        )
+        by_language.append(list(mock_api.received))
+    assert by_language[0] == by_language[1], f"{case}: Python and TypeScript differ: {by_language}"
+    return by_language[0]
 
 
-def keys(bodies):
-    return [body["prompt_cache_key"] for body in bodies]
+def keys(requests: list[Sent]) -> list[str]:
+    found: list[str] = [sent.body["prompt_cache_key"] for sent in requests]
+    assert all(0 < len(key) <= 64 for key in found)
+    return found
 
 
-def buckets():
-    settings = plan("buckets", f"--model gpt-5.2 --rpm 84 --prefix-tokens 6000 {QUICK}")
-    bodies = send("buckets", [["ask", ["rules", MESSAGES, each]] for each in IDS * 2])
-    assert bodies[0] == {
-        "model": "gpt-5.2",
+def marked(ttl: str) -> list[dict[str, Any]]:
+    return [{"type": "text", "text": text, "cache_control": marker(ttl)} for text in SHARED]
+
+
+def marker(ttl: str) -> dict[str, str]:
+    return {"type": "ephemeral", "ttl": ttl}
+
+
+def azure() -> None:
+    sent = send("azure", [("ask", ["rules", MESSAGES, each]) for each in IDS * 2])
+    assert {request.path for request in sent} == {"/azure/openai/v1/responses"}
+    assert sent[0].body == {
+        "model": "our-deployment",
         "input": [{"role": "developer", "content": "rules"}, *MESSAGES],
-        "prompt_cache_key": bodies[0]["prompt_cache_key"],
-        "prompt_cache_retention": settings["retention"],
+        "prompt_cache_key": keys(sent)[0],
+        "prompt_cache_retention": "24h",
     }
-    assert keys(bodies[: len(IDS)]) == keys(bodies[len(IDS) :]), "a conversation keeps its key"
-    uses = Counter(keys(bodies))
-    assert len(uses) == settings["workload.buckets"]
-    assert max(uses.values()) < 2 * len(bodies) / len(uses)
+    assert keys(sent[: len(IDS)]) == keys(sent[len(IDS) :]), "a conversation keeps its key"
+    uses = Counter(keys(sent))
+    assert len(uses) == 9 and max(uses.values()) < 2 * len(sent) / 9
 
 
-def pings():
-    plan("pings", f"--model gpt-5-mini {SPARSE}")
-    asked, pinged = send("pings", [["ask", ["rules", MESSAGES]], ["ping", ["rules", []]]])
-    assert asked["prompt_cache_retention"] == "in_memory"
-    assert pinged == {**asked, "input": asked["input"][:1], "max_output_tokens": 16}
+def azure_without_an_endpoint() -> None:
+    """It must stop, and not fall back to OpenAI's address."""
+    mock_api.received.clear()
+    lacking = {name: value for name, value in environment.items() if name != "AZURE_OPENAI_ENDPOINT"}
+    calls = json.dumps([("ask", ["rules", MESSAGES, "c"])])
+    for driver in DRIVERS:
+        run = subprocess.run(
+            driver, input=calls, text=True, cwd="cases/azure", env=lacking, capture_output=True, check=False
+        )
+        assert run.returncode != 0 and "AZURE_OPENAI_ENDPOINT" in run.stderr
+    assert not mock_api.received
 
 
-def breakpoints():
-    flags = "--model gpt-5.6-terra --prefix-tokens 6000"
-    for name, traffic, options in [
-        ("explicit", "--rpm 0.01 --trials 20 --set warmup=1d --set duration=30d", ("explicit", "12h")),
-        ("implicit", f"--rpm 2 --turns 8 --suffix-tokens 2000 {QUICK}", ("implicit", "30m")),
-    ]:
-        plan(name, f"{flags} {traffic}")
-        [body] = send(name, [["ask", [["rules", "tenant"], MESSAGES]]])
-        assert body["prompt_cache_options"] == dict(zip(["mode", "ttl"], options, strict=True))
-        assert "prompt_cache_retention" not in body
-        marks = [(part["text"], part["prompt_cache_breakpoint"]) for part in body["input"][0]["content"]]
-        assert marks == [("rules", {"mode": "explicit"}), ("tenant", {"mode": "explicit"})]
+def openai() -> None:
+    asked, pinged = send("openai_pings", [("ask", ["rules", MESSAGES]), ("ping", ["rules", MESSAGES])])
+    assert (asked.path, asked.body["model"]) == ("/openai/responses", "gpt-5-mini")
+    assert (asked.body["prompt_cache_retention"], asked.body["service_tier"]) == ("in_memory", "flex")
+    assert pinged.body == {**asked.body, "max_output_tokens": 16}
+
+    calls: list[Call] = [("ask1", [SHARED, MESSAGES]), ("ask2", [SHARED, MESSAGES, "c"])]
+    explicit, implicit = (sent.body for sent in send("openai_breakpoints", calls))
+    assert explicit["prompt_cache_options"] == {"mode": "explicit", "ttl": "12h"}
+    assert implicit["prompt_cache_options"] == {"mode": "implicit", "ttl": "30m"}
+    assert not {"prompt_cache_key", "prompt_cache_retention"} & set(explicit)
+    marks = [(part["text"], part["prompt_cache_breakpoint"]) for part in explicit["input"][0]["content"]]
+    assert marks == [(text, {"mode": "explicit"}) for text in SHARED]
 
 
-def tenants():
-    settings = plan("tenants", f"--model gpt-4o --rpm 100 --prefix-tokens 300 {TENANTS} {QUICK}")
-    assert (settings["workload.key"], settings["workload.buckets"]) == ("tenant", "auto")
+def tenants() -> None:
     sizes = [("big", 4), ("small", 1)]
-    calls = [["ask", ["rules", MESSAGES, name, each, size]] for each in IDS for name, size in sizes]
+    calls: list[Call] = [
+        ("ask", ["rules", MESSAGES, "v", name, each, size]) for each in IDS for name, size in sizes
+    ]
     sent = keys(send("tenants", calls))
     assert (len(set(sent[::2])), len(set(sent[1::2])), len(set(sent))) == (4, 1, 5)
 
 
-def workloads():
-    Path("cases/two.toml").write_text(TWO_WORKLOADS, encoding="utf-8")
-    settings = plan("two", f"cases/two.toml {QUICK}")
-    assert settings["workload.agent.key"] == "conversation"
-    variants = send("two", [["ask1", ["rules", MESSAGES, variant, "c-1"]] for variant in "aba"])
-    assert keys(variants)[0] == keys(variants)[2] != keys(variants)[1]
-    assert len(set(keys(send("two", [["ask2", ["rules", MESSAGES, each]] for each in IDS])))) == len(IDS)
+def names() -> None:
+    assert len(set(keys(send("names", [(f"ask{n}", ["rules", MESSAGES]) for n in range(1, 6)])))) == 5
 
 
-def logged():
-    # Forty prompts, each used once a minute under a key of its own; buckets would scatter them.
-    rows = [
-        {"timestamp": n * 1500, "prompt_cache_key": f"k{n % 40}", "input_length": 5120, "output_length": 50}
-        | {"conversation_id": f"c{n % 40}-{n // 80}"}
-        | {"hash_ids": [0, *range(1 + n % 40 * 9, 10 + n % 40 * 9)]}
-        for n in range(1200)
-    ]
-    Path("cases/log.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
-    assert plan("logged", "cases/log.jsonl --model gpt-5.2 --trials 8")["workload.key"] == "logged"
-    assert keys(send("logged", [["ask", ["rules", MESSAGES, "ours"]]])) == ["ours"]
+def claude() -> None:
+    calls: list[Call] = [(name, [SHARED, MESSAGES]) for name in ["ask1", "ping1", "ask2"]]
+    both, ping, prefix, unmarked = send("anthropic", [*calls, ("ask3", ["rules", MESSAGES])])
+    plain = {"model": "claude-sonnet-4-6", "max_tokens": 4096, "messages": MESSAGES, "inference_geo": "us"}
+    assert both == Sent(
+        "/anthropic/v1/messages", {**plain, "system": marked("5m"), "cache_control": marker("5m")}
+    )
+    assert ping.body == {**both.body, "max_tokens": 0}
+    assert prefix.body == {**plain, "system": marked("1h"), "max_tokens": 500}
+    assert unmarked.body == {**plain, "system": "rules"}
 
 
-def main():
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Mock)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    address = f"http://127.0.0.1:{server.server_port}/v1"
-    os.environ.update(OPENAI_BASE_URL=address, OPENAI_API_KEY="mock", NO_PROXY="*", no_proxy="*")
-    Path("cases").mkdir()
-    for case in [buckets, pings, breakpoints, tenants, workloads, logged]:
+def claude_in_clouds() -> None:
+    bedrock, vertex, foundry = (
+        send(case, [("ask", ["rules", MESSAGES])])[0] for case in ["bedrock", "vertex", "foundry"]
+    )
+    assert bedrock.path == "/anthropic_bedrock/model/eu.anthropic.claude-sonnet-4-5-20250929-v1:0/invoke"
+    assert "cache_control" not in bedrock.body
+    assert bedrock.body["messages"][0]["content"][-1]["cache_control"] == marker("5m")
+    assert vertex.path.endswith("/locations/global/publishers/anthropic/models/claude-opus-4-7:rawPredict")
+    assert (foundry.path, foundry.body["model"]) == ("/anthropic_foundry/v1/messages", "our-deployment")
+    assert vertex.body["cache_control"] == foundry.body["cache_control"] == marker("5m")
+
+
+def gemini() -> None:
+    ask: Call = ("ask", ["rules", CONTENTS])
+    asked, pinged = send("gemini", [ask, ("ping", ask[1])])
+    assert asked.path == "/google_gemini/v1beta/models/gemini-3.5-flash:generateContent"
+    assert asked.body["systemInstruction"]["parts"] == [{"text": "rules"}]
+    assert (asked.body["serviceTier"], pinged.body["generationConfig"]["maxOutputTokens"]) == ("priority", 1)
+
+    created, first, second = send("gemini_explicit", [ask, ask])
+    assert (created.path, created.body["ttl"]) == ("/google_gemini/v1beta/cachedContents", "3600s")
+    assert first == second and first.body["cachedContent"] == "cachedContents/ours"
+
+    [on_vertex] = send("gemini_vertex", [ask])
+    assert "/locations/europe-west4/publishers/google/models/gemini-3.5-flash" in on_vertex.path
+
+
+def others() -> None:
+    [deepseek] = send("deepseek", [("ask", ["rules", MESSAGES])])
+    prompt = [{"role": "system", "content": "rules"}, *MESSAGES]
+    assert deepseek == Sent("/deepseek/chat/completions", {"model": "deepseek-flash", "messages": prompt})
+    for case, path in [("xai", "/xai/responses"), ("mistral", "/mistral/v1/chat/completions")]:
+        sent = send(case, [("ask", ["rules", MESSAGES, each]) for each in "aba"])
+        assert sent[0].path == path and "prompt_cache_retention" not in sent[0].body
+        assert keys(sent)[0] == keys(sent)[2] != keys(sent)[1]
+
+
+def plan() -> Any:
+    """The settings that a plan recommends. Its code joins the other cases."""
+    flags = (
+        "--model gpt-5.2 --rpm 84 --prefix-tokens 6000 --trials 8 --set duration=1h --json --out cases/plan"
+    )
+    run = subprocess.run([sys.argv[1], "plan", *flags.split()], stdout=subprocess.PIPE, check=True)
+    return json.loads(run.stdout)["recommendation"]["settings"]
+
+
+def planned(settings: Any) -> None:
+    sent = send("plan", [("ask", ["rules", MESSAGES, each]) for each in IDS])
+    assert len(set(keys(sent))) == settings["workload.buckets"]
+    assert sent[0].body["prompt_cache_retention"] == settings["retention"]
+
+
+def main() -> None:
+    environment.update(mock_api.start(Path("cases").resolve()))
+    settings = plan()
+    type_check()
+    planned(settings)
+    for case in [
+        azure,
+        azure_without_an_endpoint,
+        openai,
+        tenants,
+        names,
+        claude,
+        claude_in_clouds,
+        gemini,
+        others,
+    ]:
         case()
         print(f"ok {case.__name__}")
 

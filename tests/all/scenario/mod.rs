@@ -4,6 +4,7 @@ mod catalogue;
 mod documented;
 mod mistakes;
 mod mutated;
+mod recipes;
 mod stored;
 
 /// Line 4 is the duration, and line 8 the rate.
