@@ -95,7 +95,7 @@ pub fn run(scenario: &Scenario, targets: &Targets, progress: &Progress) -> Resul
         cells: raced.into_iter().map(|run| run.cell).collect(),
         sensitivity: sensitivity?,
         growth: growth?,
-        recipe: is_met.then(|| recipe::of(&choice, config)),
+        recipe: is_met.then(|| Recipe::of(&lab.resolve(&choice, &[], 1.0)?)).transpose()?,
         timings_fitted: assumptions.iter().any(is_fitted),
         assumptions,
         notes,
