@@ -46,6 +46,9 @@ pub struct CacheRules {
     /// Entries written under one key match under another.
     #[serde(default)]
     pub share_across_keys: bool,
+    /// Other customers keep this many leading tokens of a shared prefix warm, on every machine and under any key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warm_tokens: u32,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -54,9 +57,10 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 
 impl CacheRules {
     pub(super) fn read(table: Table) -> Result<Self> {
-        let rules: Self = document::read(table, "cache")?;
+        let mut rules: Self = document::read(table, "cache")?;
         within("cache.step_tokens", rules.step_tokens, 1..=u32::MAX)?;
-        within("cache.step_offset", rules.step_offset, 0..=rules.step_tokens - 1)?;
+        // The grid is the same, and a scenario can then change the step under a fleet that has an offset.
+        rules.step_offset %= rules.step_tokens;
         within("cache.linger", rules.linger, 0.0..=1.0)?;
         Ok(rules)
     }

@@ -165,7 +165,7 @@ impl Profile {
 fn check_rules(path: &str, table: Table) -> Result<()> {
     if let Some(section) = path.strip_suffix("cache") {
         let mut rules =
-            Table::from_iter([("min_tokens".into(), 1.into()), ("step_tokens".into(), u32::MAX.into())]);
+            Table::from_iter(["min_tokens", "step_tokens"].map(|required| (required.into(), 1.into())));
         rules.extend(table);
         return CacheRules::read(rules).map(drop).map_err(|error| error.under(section.trim_end_matches('.')));
     }

@@ -80,6 +80,27 @@ impl<'a> Cache<'a> {
         Matching { rules: &load.rules, at_breakpoints: self.breakpoints }
     }
 
+    /// How many of a prompt's leading tokens a machine holds or is writing. Asking renews nothing.
+    #[inline]
+    pub(super) fn held(&self, request: &Request, key: u64, machine: u32, now: Time) -> u32 {
+        let rules = &self.config.loads[request.workload as usize].rules;
+        let (scope, warm_tokens) = (scope(rules, key, machine), rules.warm_tokens.min(request.shared_tokens));
+        let mut matched = 0;
+        for segment in &request.segments {
+            if matched >= request.seen_tokens {
+                break;
+            }
+            let slot = self.index.get(&(segment.id.0 ^ scope));
+            let own = slot.map_or(0, |&slot| self.entries[slot as usize].holds(segment, now));
+            let held = own.max(warm_tokens.saturating_sub(matched).min(segment.tokens));
+            matched += held;
+            if held < segment.tokens {
+                break;
+            }
+        }
+        matched
+    }
+
     /// Matches `request` against a machine's cache as its service starts, and fills in `reuse`.
     #[inline]
     pub(super) fn look_up(
@@ -91,9 +112,8 @@ impl<'a> Cache<'a> {
         reuse: &mut Reuse,
     ) -> Found<'a> {
         let load = &self.config.loads[request.workload as usize];
-        let key = if load.rules.share_across_keys { 0 } else { key };
-        // Keys and machines are both small, regular numbers, so one must be mixed before they are combined.
-        let scope = Seed(key).child(0).with(machine.into()).0;
+        let scope = scope(&load.rules, key, machine);
+        let warm_tokens = load.rules.warm_tokens.min(request.shared_tokens);
         let matching = self.matching(load);
         let parts = request.segments.iter().map(|segment| (segment.tokens, segment.boundary));
         let stored = matching.stored(request.input_tokens, parts);
@@ -107,15 +127,17 @@ impl<'a> Cache<'a> {
                 break;
             }
             let slot = self.index.get(&(segment.id.0 ^ scope)).copied();
-            let held = slot.map_or(Held::NOTHING, |slot| self.entries[slot as usize].inspect(segment, start));
+            let own = slot.map_or(Held::NOTHING, |slot| self.entries[slot as usize].inspect(segment, start));
+            let warm = warm_tokens.saturating_sub(offset).min(segment.tokens);
+            let held = if warm > 0 { own.with_warm(warm) } else { own };
             if offset < stored {
                 let found = segment.boundary.reads && held.is_marked;
-                self.parts.push(Part { slot, intact: held.is_alive() && !stop.is_lost, found });
+                self.parts.push(Part { slot, intact: own.is_alive() && !stop.is_lost, found });
             }
             if !stop.has_come() {
                 let at_hand =
                     slot.filter(|_| in_memory == matched).map_or(0, |slot| self.memory.tokens(slot));
-                (in_memory, matched) = (in_memory + at_hand.min(held.ready), matched + held.ready);
+                (in_memory, matched) = (in_memory + at_hand.max(warm).min(held.ready), matched + held.ready);
             }
             if held.ready < segment.tokens || stop.has_come() {
                 let seen = request.seen_tokens.saturating_sub(offset).min(segment.tokens);
@@ -250,6 +272,13 @@ impl<'a> Cache<'a> {
         }
         self.forget_at = 2 * self.index.len().max(REMEMBERED);
     }
+}
+
+/// What tells this machine and key from others in the names of entries.
+#[inline]
+fn scope(rules: &CacheRules, key: u64, machine: u32) -> u64 {
+    // Keys and machines are both small, regular numbers, so one must be mixed before they are combined.
+    Seed(if rules.share_across_keys { 0 } else { key }).child(0).with(machine.into()).0
 }
 
 /// How long a prompt stays after this use.

@@ -75,6 +75,12 @@ impl Entry {
         }
     }
 
+    /// How many of a segment's leading tokens are here, or are being written.
+    #[inline]
+    pub(super) fn holds(&self, segment: &Segment, now: Time) -> u32 {
+        if now < self.expires { self.whole_grains(segment).min(segment.tokens) } else { 0 }
+    }
+
     /// The entry of text that has yet to be written.
     pub(super) fn new(name: u64, machine: u32) -> Self {
         Self { name, machine, ..Self::default() }
@@ -116,6 +122,13 @@ impl Entry {
 impl Held {
     pub(super) const NOTHING: Self =
         Self { ready: 0, kept: 0, written: 0, has_expired: false, is_marked: false };
+
+    /// The same, where other customers keep the first `tokens` warm.
+    #[inline]
+    pub(super) fn with_warm(self, tokens: u32) -> Self {
+        let [ready, kept, written] = [self.ready, self.kept, self.written].map(|own| own.max(tokens));
+        Self { ready, kept, written, is_marked: true, ..self }
+    }
 
     #[inline]
     pub(super) fn is_alive(self) -> bool {

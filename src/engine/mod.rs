@@ -16,6 +16,7 @@ mod lru;
 pub(crate) mod matching;
 mod provider;
 mod queue;
+mod replicas;
 mod router;
 
 use self::provider::{Attempt, Provider};

@@ -7,7 +7,7 @@ use super::admission::Admission;
 use super::cache::{Cache, idle_time};
 use super::congestion::Congestion;
 use super::queue::Queue;
-use super::router::Router;
+use super::router::{Machines, Route, Router};
 use crate::scenario::{Balance, Config, StickyBy};
 use crate::units::{Draw, Seed, Time};
 use crate::workload::{Request, Traffic};
@@ -17,8 +17,8 @@ use crate::workload::{Request, Traffic};
 pub(super) struct Attempt {
     pub request: Request,
     pub now: Time,
-    /// It strays if this is below the fleet's share.
-    stray: f64,
+    /// Uniform from 0 to 1, for the router.
+    luck: f64,
     overhead: Time,
     idle: Time,
 }
@@ -28,7 +28,7 @@ impl Attempt {
     #[inline]
     pub(super) fn draw(&mut self, traffic: &mut Traffic<'_>, config: &Config) -> Option<()> {
         self.now = traffic.next(&mut self.request)?;
-        self.stray = self.request.seed.stream(Draw::Stray).random();
+        self.luck = self.request.seed.stream(Draw::Stray).random();
         self.overhead = config.fleet.overhead.draw_time(self.request.seed.stream(Draw::Overhead));
         self.idle = idle_time(&config.loads[self.request.workload as usize].rules, self.request.seed);
         Some(())
@@ -106,18 +106,15 @@ impl<'a> Provider<'a> {
 
     #[inline]
     fn serve(&mut self, attempt: &Attempt, deployment: u32, outcome: &mut Outcome) {
-        let Attempt { ref request, now, stray, overhead, idle } = *attempt;
-        let (fleet, queues) = (&self.config.fleet, &mut self.queues[..]);
+        let Attempt { ref request, now, luck, overhead, idle } = *attempt;
+        let fleet = &self.config.fleet;
         let (key, first) = (request.key.number(), deployment * fleet.machines);
-        outcome.strayed = stray < fleet.stray;
-        let (machine, overflowed) = match outcome.strayed {
-            true => (request.seed.child(0).pick(Draw::Stray, fleet.machines), false),
-            false => self
-                .router
-                .route(request, key, deployment, now, |machine| queues[(first + machine) as usize].wait(now)),
-        };
-        (outcome.admitted, outcome.machine, outcome.overflowed) = (now, first + machine, overflowed);
-        let queue = &mut queues[outcome.machine as usize];
+        let machines = DeploymentView { queues: &self.queues, cache: &self.cache, first, key, now };
+        let Route { machine, overflowed, strayed } =
+            self.router.route(request, deployment, now, luck, &machines);
+        (outcome.admitted, outcome.machine) = (now, first + machine);
+        (outcome.overflowed, outcome.strayed) = (overflowed, strayed);
+        let queue = &mut self.queues[outcome.machine as usize];
         outcome.wait = queue.wait(now);
         let start = now + outcome.wait;
 
@@ -136,5 +133,27 @@ impl<'a> Provider<'a> {
         outcome.ttft =
             (start - request.arrival) + overhead + self.congestion.delay(request.seed, now) + prefill;
         outcome.total = outcome.ttft + decode;
+    }
+}
+
+/// One deployment's queues and caches, as a request with `key` finds them `now`.
+struct DeploymentView<'a> {
+    queues: &'a [Queue],
+    cache: &'a Cache<'a>,
+    /// The number of its first machine.
+    first: u32,
+    key: u64,
+    now: Time,
+}
+
+impl Machines for DeploymentView<'_> {
+    #[inline]
+    fn wait(&self, machine: u32) -> Time {
+        self.queues[(self.first + machine) as usize].wait(self.now)
+    }
+
+    #[inline]
+    fn held(&self, machine: u32, request: &Request) -> u32 {
+        self.cache.held(request, self.key, self.first + machine, self.now)
     }
 }

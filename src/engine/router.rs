@@ -1,4 +1,5 @@
-//! Routing: a prefix and key, called a combo, fills machines in its own order.
+//! Routing. A request strays to any machine, or else takes the first place with room in the order of
+//! its prefix and key, and then one of the replicas of that place.
 
 use std::collections::VecDeque;
 
@@ -6,6 +7,7 @@ use rand::RngExt;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::replicas;
 use crate::catalog::{Fleet, Overflow};
 use crate::units::{Draw, Seed, Time};
 use crate::workload::Request;
@@ -15,6 +17,21 @@ const MAX_PASSES: usize = 8;
 
 /// Idle combos are dropped when there are this many, or twice as many as are in use.
 const KEPT_IDLE: usize = 4096;
+
+/// What routing may know of a deployment's machines.
+pub(super) trait Machines {
+    /// How long a request would wait in a machine's queue.
+    fn wait(&self, machine: u32) -> Time;
+    /// How many of a prompt's leading tokens a machine's cache holds.
+    fn held(&self, machine: u32, request: &Request) -> u32;
+}
+
+/// Where a request goes, and why.
+pub(super) struct Route {
+    pub machine: u32,
+    pub overflowed: bool,
+    pub strayed: bool,
+}
 
 pub(super) struct Router<'a> {
     pub seed: Seed,
@@ -68,10 +85,34 @@ impl<'a> Router<'a> {
         }
     }
 
-    /// Picks one of `deployment`'s machines, and says whether that is an overflow. `wait` tells how
-    /// long a machine's queue is.
+    /// Picks one of `deployment`'s machines. `luck` is uniform from 0 to 1, and decides whether the
+    /// request strays or is offered a move.
     #[inline]
     pub(super) fn route(
+        &mut self,
+        request: &Request,
+        deployment: u32,
+        now: Time,
+        luck: f64,
+        machines: &impl Machines,
+    ) -> Route {
+        let fleet = self.fleet;
+        if luck < fleet.stray {
+            let machine = request.seed.child(0).pick(Draw::Stray, fleet.machines);
+            return Route { machine, overflowed: false, strayed: true };
+        }
+        let (mut machine, overflowed) =
+            self.take_place(request, request.key.number(), deployment, now, |machine| machines.wait(machine));
+        if fleet.replicas > 1 {
+            let is_offered_move = luck < fleet.stray + (1.0 - fleet.stray) * fleet.move_chance;
+            machine = replicas::choose(fleet, request, machine, is_offered_move, machines);
+        }
+        Route { machine, overflowed, strayed: false }
+    }
+
+    /// The machine of the first place that has room, and whether that is an overflow.
+    #[inline]
+    fn take_place(
         &mut self,
         request: &Request,
         key: u64,

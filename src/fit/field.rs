@@ -32,12 +32,32 @@ pub enum Field {
     MemoryTokens,
     /// `cache.share_across_keys`: 1 for yes, 0 for no.
     ShareAcrossKeys,
+    /// `fleet.replicas`.
+    Replicas,
+    /// `fleet.move_chance`.
+    MoveChance,
+    /// `fleet.move_tokens`.
+    MoveTokens,
+    /// `cache.min_tokens`.
+    MinTokens,
+    /// `cache.step_tokens`.
+    StepTokens,
+    /// `cache.step_offset`.
+    StepOffset,
+    /// `cache.warm_tokens`.
+    WarmTokens,
 }
 
 impl Field {
     /// Its name in a result.
     pub fn name(self) -> String {
         serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
+
+    /// Whether it decides how long requests take, and not what they find cached.
+    pub(super) fn is_of_latency(self) -> bool {
+        use Field::{CachedTps, DecodeTps, Overhead, OverheadP95, PrefillTps, Slots};
+        matches!(self, Overhead | OverheadP95 | PrefillTps | CachedTps | DecodeTps | Slots)
     }
 
     /// Infinite for no limit.
@@ -55,6 +75,13 @@ impl Field {
             Self::Slots => config.slots.into(),
             Self::MemoryTokens => fleet.memory_tokens.get().map_or(f64::INFINITY, |tokens| *tokens as f64),
             Self::ShareAcrossKeys => rules.share_across_keys.into(),
+            Self::Replicas => fleet.replicas.into(),
+            Self::MoveChance => fleet.move_chance,
+            Self::MoveTokens => fleet.move_tokens.get().map_or(f64::INFINITY, |tokens| f64::from(*tokens)),
+            Self::MinTokens => rules.min_tokens.into(),
+            Self::StepTokens => rules.step_tokens.into(),
+            Self::StepOffset => rules.step_offset.into(),
+            Self::WarmTokens => rules.warm_tokens.into(),
         }
     }
 
@@ -77,6 +104,13 @@ impl Field {
             Self::Slots => (fleet.slots, config.slots) = (Slots::Is(value as u32), value as u32),
             Self::MemoryTokens => fleet.memory_tokens = Limit::Is(value as u64),
             Self::ShareAcrossKeys => rules.share_across_keys = value > 0.0,
+            Self::Replicas => fleet.replicas = value as u32,
+            Self::MoveChance => fleet.move_chance = value,
+            Self::MoveTokens => fleet.move_tokens = Limit::Is(value as u32),
+            Self::MinTokens => rules.min_tokens = value as u32,
+            Self::StepTokens => rules.step_tokens = value as u32,
+            Self::StepOffset => rules.step_offset = value as u32,
+            Self::WarmTokens => rules.warm_tokens = value as u32,
         }
     }
 
@@ -94,7 +128,8 @@ impl Field {
     /// To three digits, with the interval rounded outwards; counts to whole numbers.
     pub(super) fn rounded(self, estimate: Figure) -> Figure {
         let round = |number: f64, direction: fn(f64) -> f64| match self {
-            Self::Machines | Self::Slots => number.round().max(1.0),
+            Self::Machines | Self::Slots | Self::Replicas => number.round().max(1.0),
+            Self::MinTokens | Self::StepTokens | Self::StepOffset | Self::WarmTokens => number.round(),
             _ => to_three_digits(number, direction),
         };
         Figure::new(

@@ -2,64 +2,82 @@
 
 use rayon::prelude::*;
 
-use super::bench::{Seen, play};
-use super::{Holdout, Prediction, SlowSpell};
+use super::fitter::{Served, play};
+use super::{Holdout, Prediction, Shapes, SlowSpell};
 use crate::logs::Request;
+use crate::replay::Percentiles;
 use crate::replay::observed::percentiles;
+use crate::result::{FollowUps, ReuseShape};
 use crate::scenario::Config;
+use crate::stats::{ReuseTally, Turn};
+use crate::trace::Trace;
 
 /// Every trial's requests are kept, and more trials would not move the figures.
 const MOST_TRIALS: u32 = 20;
 
+/// What some requests came to, in the log or in a simulation. What the log lacks is left out of both.
+struct Outcomes {
+    hit_ratio: Option<f64>,
+    reuse: ReuseShape,
+    ttft: Option<Percentiles>,
+    total: Option<Percentiles>,
+}
+
 /// Plays the whole log on the `[fitted, default]` fleets, and judges them by the requests from `first`.
 pub(super) fn judge(
     requests: &[Request],
+    trace: &Trace,
     first: usize,
     fleets: [&Config; 2],
     spells: &[SlowSpell],
 ) -> Holdout {
-    let is_calm = |index: &usize| !SlowSpell::any_holds(spells, requests[*index].arrival.secs());
-    let judged: Vec<usize> = (first..requests.len()).filter(is_calm).collect();
-    let logged: Vec<Seen> = judged.iter().map(|&index| Seen::logged(&requests[index])).collect();
-    // A run holds the judged requests of each trial in turn. What the log lacks is left out of it too.
-    let figures = |run: &[Seen]| {
-        let pairs = || run.iter().zip(logged.iter().zip(&judged).cycle());
-        let (cached, input) = pairs().filter(|(_, (logged, _))| logged.cached.is_some()).fold(
-            (0.0, 0.0),
-            |(cached, input), (seen, (_, &index))| {
-                (
-                    cached + f64::from(seen.cached.unwrap_or(0)),
-                    input + f64::from(requests[index].input_tokens),
-                )
-            },
-        );
-        let latency = |of: fn(&Seen) -> f32| {
-            let known = pairs().filter(|(_, (logged, _))| of(logged).is_finite());
-            percentiles(known.map(|(seen, _)| of(seen).into())).map(|at| (at.p50, at.p95)).unzip()
+    let logged: Vec<Served> = requests[first..].iter().map(Served::logged).collect();
+    let traced = &trace.requests[first..requests.len()];
+    let is_calm: Vec<bool> =
+        traced.iter().map(|request| !SlowSpell::any_holds(spells, request.arrival.secs())).collect();
+    // A run holds the judged requests of each trial in turn.
+    let outcomes = |run: &[Served]| {
+        let indexed = || run.iter().zip((0..logged.len()).cycle());
+        let (mut tally, mut cached, mut input) = (ReuseTally::default(), 0.0, 0.0);
+        for (served, index) in indexed().filter(|(_, index)| logged[*index].cached.is_some()) {
+            let turn = Turn::of(&traced[index], served.cached.unwrap_or(0));
+            tally.add(turn);
+            (cached, input) = (cached + f64::from(turn.cached_tokens), input + f64::from(turn.input_tokens));
+        }
+        let latency = |of: fn(&Served) -> f32| {
+            let known = indexed().filter(|(_, index)| is_calm[*index] && of(&logged[*index]).is_finite());
+            percentiles(known.map(|(served, _)| of(served).into()))
         };
-        let (ttft, total) = (latency(|seen| seen.ttft), latency(|seen| seen.total));
-        [(input > 0.0).then(|| cached / input), ttft.0, ttft.1, total.0, total.1]
+        Outcomes {
+            hit_ratio: (input > 0.0).then(|| cached / input),
+            reuse: tally.shape(),
+            ttft: latency(|served| served.ttft),
+            total: latency(|served| served.total),
+        }
     };
-
     let [fitted, default] = fleets.map(|config| {
-        let trial = |trial| {
-            let seen = play(config, trial);
-            judged.iter().map(move |&index| seen[index])
-        };
-        figures(&(0..config.trials.min(MOST_TRIALS)).into_par_iter().flat_map_iter(trial).collect::<Vec<_>>())
+        let trial = |trial| play(config, trial).into_iter().skip(first).take(logged.len());
+        outcomes(
+            &(0..config.trials.min(MOST_TRIALS)).into_par_iter().flat_map_iter(trial).collect::<Vec<_>>(),
+        )
     });
-    let observed = figures(&logged);
-    let [hit_ratio, ttft_p50_s, ttft_p95_s, total_p50_s, total_p95_s] = std::array::from_fn(|at| {
-        let (observed, fitted) = (observed[at]?, fitted[at]?);
-        Some(Prediction { observed, fitted, default: default[at]?, error: fitted - observed })
-    });
+    let observed = outcomes(&logged);
+    let predict = |figure: &dyn Fn(&Outcomes) -> Option<f64>| {
+        let (observed, fitted) = (figure(&observed)?, figure(&fitted)?);
+        Some(Prediction { observed, fitted, default: figure(&default)?, error: fitted - observed })
+    };
+    let of_follow_ups = |figure: fn(FollowUps) -> f64| predict(&|of| of.reuse.follow_ups.map(figure));
     Holdout {
         start_s: requests[first.min(requests.len() - 1)].arrival.secs(),
-        requests: judged.len() as u64,
-        hit_ratio,
-        ttft_p50_s,
-        ttft_p95_s,
-        total_p50_s,
-        total_p95_s,
+        requests: is_calm.iter().filter(|is_calm| **is_calm).count() as u64,
+        hit_ratio: predict(&|of| of.hit_ratio),
+        follow_up_hit_ratio: of_follow_ups(|turns| turns.hit_ratio),
+        kept: of_follow_ups(|turns| turns.kept),
+        lost: of_follow_ups(|turns| turns.lost),
+        ttft_p50_s: predict(&|of| Some(of.ttft?.p50)),
+        ttft_p95_s: predict(&|of| Some(of.ttft?.p95)),
+        total_p50_s: predict(&|of| Some(of.total?.p50)),
+        total_p95_s: predict(&|of| Some(of.total?.p95)),
+        reuse: Shapes { observed: observed.reuse, fitted: fitted.reuse, default: default.reuse },
     }
 }

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::bench::{Bench, Search, Seen};
 use super::field::log_normal;
-use super::reuse::{Reuse, misses, runs};
+use super::fitter::{Fitter, Search, Served};
+use super::repeats::{Repeat, misses, runs};
 use super::{Field, enough};
 use crate::result::Figure;
 use crate::scenario::Config;
@@ -17,38 +17,43 @@ const LEAST_MEMORY: f64 = 200_000.0;
 
 /// The memory is the most text that any entry outlasted on its machine, provided that entries under
 /// more were lost while others lasted longer. Returns which requests eviction cannot have touched.
-pub(super) fn memory(bench: &mut Bench, reuses: &[Option<Reuse>]) -> Vec<bool> {
+pub(super) fn memory(fitter: &mut Fitter, repeats: &[Option<Repeat>]) -> Vec<bool> {
     let field = Field::MemoryTokens;
-    let mut spared = vec![true; reuses.len()];
-    if bench.base.loads[0].policy.extended {
-        bench.give_up(field, "under this retention, evicted entries still hit from storage");
+    let mut spared = vec![true; repeats.len()];
+    if fitter.base.loads[0].policy.extended {
+        fitter.give_up(field, "under this retention, evicted entries still hit from storage");
         return spared;
     }
-    let depths = depths(bench, reuses);
-    let witness = |index: usize| {
-        Some((depths[index]?, reuses[index]?.gap, reuses[index]?.missed(&bench.logged[index])?))
+    if !fitter.names_machines()
+        && fitter.fitted.get(&Field::Replicas).is_some_and(|replicas| replicas.value > 1.0)
+    {
+        fitter.give_up(field, "a key has several machines, and the log does not say which served what");
+        return spared;
+    }
+    let depths = depths(fitter, repeats);
+    let case = |index: usize| {
+        Some((depths[index]?, repeats[index]?.gap, repeats[index]?.missed(&fitter.logged[index])?))
     };
-    let mut witnesses: Vec<(f64, f64, bool)> = (0..reuses.len()).filter_map(witness).collect();
-    let deepest =
-        witnesses.iter().filter(|(.., missed)| !missed).map(|(depth, ..)| *depth).fold(0.0, f64::max);
+    let mut cases: Vec<(f64, f64, bool)> = (0..repeats.len()).filter_map(case).collect();
+    let deepest = cases.iter().filter(|(.., missed)| !missed).map(|(depth, ..)| *depth).fold(0.0, f64::max);
     // A deeper miss counts if the next longer gap, no deeper than that, was a hit.
-    witnesses.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let evicted = witnesses.windows(2).filter(|pair| !pair[0].2 && pair[1].0 > deepest);
+    cases.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let evicted = cases.windows(2).filter(|pair| !pair[0].2 && pair[1].0 > deepest);
     let mut evicted: Vec<f64> = evicted.map(|pair| pair[1].0).collect();
     if evicted.len() < 16 {
-        bench.give_up(field, "no miss is seen to follow the traffic on its machine and not the clock");
+        fitter.give_up(field, "no miss is seen to follow the traffic on its machine and not the clock");
         return spared;
     }
     evicted.sort_by(f64::total_cmp);
     // Depths are only as exact as the inferred prompts. Under a key they also count its strays.
     let mut outlasted: Vec<f64> =
-        witnesses.iter().filter(|(.., missed)| !missed).map(|(depth, ..)| *depth).collect();
+        cases.iter().filter(|(.., missed)| !missed).map(|(depth, ..)| *depth).collect();
     outlasted.sort_by(|a, b| b.total_cmp(a));
     let (value, least) =
-        if bench.names_machines() { (deepest, 0.9) } else { (outlasted[outlasted.len() / 500], 0.7) };
+        if fitter.names_machines() { (deepest, 0.9) } else { (outlasted[outlasted.len() / 500], 0.7) };
     let estimate = Figure::new(value, Some(least * value), Some(1.1 * evicted[2]));
     let evidence = format!("{} misses that heavy traffic explains and idling does not", evicted.len());
-    bench.offer(field, estimate, &evidence);
+    fitter.offer(field, estimate, &evidence);
     spared
         .iter_mut()
         .zip(depths)
@@ -58,18 +63,18 @@ pub(super) fn memory(bench: &mut Bench, reuses: &[Option<Reuse>]) -> Vec<bool> {
 
 /// For each reuse on the same machine, the distinct tokens used there since. Where the log names no
 /// machines, a key stands for one unless it overflows.
-fn depths(bench: &Bench, reuses: &[Option<Reuse>]) -> Vec<Option<f64>> {
-    let is_named = bench.names_machines();
+fn depths(fitter: &Fitter, repeats: &[Option<Repeat>]) -> Vec<Option<f64>> {
+    let is_named = fitter.names_machines();
     let machine =
-        |index: usize| if is_named { bench.logged[index].machine } else { bench.trace.requests[index].key };
-    let mut order: Vec<usize> = (0..reuses.len()).collect();
+        |index: usize| if is_named { fitter.logged[index].machine } else { fitter.trace.requests[index].key };
+    let mut order: Vec<usize> = (0..repeats.len()).collect();
     order.sort_by_key(|&index| machine(index));
     let mut depths = vec![None; order.len()];
-    let limit = bench.base.fleet.overflow_rpm.get().map_or(order.len(), |rpm| *rpm as usize);
+    let limit = fitter.base.fleet.overflow_rpm.get().map_or(order.len(), |rpm| *rpm as usize);
     let overflows = order.windows(limit + 1).filter(|run| {
         let (first, last) = (run[0], run[limit]);
         machine(first) == machine(last)
-            && (bench.requests[last].arrival - bench.requests[first].arrival).minutes() < 1.0
+            && (fitter.requests[last].arrival - fitter.requests[first].arrival).minutes() < 1.0
     });
     if !is_named && overflows.count() * 20 > order.len() {
         return depths;
@@ -78,17 +83,17 @@ fn depths(bench: &Bench, reuses: &[Option<Reuse>]) -> Vec<Option<f64>> {
     let (mut latest, mut tokens) =
         (FxHashMap::<_, (usize, f64)>::default(), Sums(vec![0.0; order.len() + 1]));
     for (place, &index) in order.iter().enumerate() {
-        let request = &bench.trace.requests[index];
+        let request = &fitter.trace.requests[index];
         let name = |node: u32| (machine(index), request.key, node);
-        if let Some(reuse) = reuses[index]
-            && let Some(&(earlier, _)) = latest.get(&name(reuse.node))
-            && order[earlier] == reuse.earlier
+        if let Some(repeat) = repeats[index]
+            && let Some(&(earlier, _)) = latest.get(&name(repeat.node))
+            && order[earlier] == repeat.earlier
         {
             depths[index] = Some(
-                tokens.before(place) - tokens.before(earlier + 1) + f64::from(reuse.to - reuse.from) / 2.0,
+                tokens.before(place) - tokens.before(earlier + 1) + f64::from(repeat.to - repeat.from) / 2.0,
             );
         }
-        for (node, from, to) in runs(bench.trace, request) {
+        for (node, from, to) in runs(fitter.trace, request) {
             let length = f64::from(to - from);
             if let Some((earlier, old_length)) = latest.insert(name(node), (place, length)) {
                 tokens.add(earlier, -old_length);
@@ -120,18 +125,18 @@ impl Sums {
 
 /// The idle time that gives as many misses as the log has after gaps of over `soon` seconds: first
 /// roughly, then its spread, then its median from the gaps near it.
-pub(super) fn idle(bench: &mut Bench, reuses: &[Option<Reuse>], spared: &[bool], soon: f64) {
+pub(super) fn idle(fitter: &mut Fitter, repeats: &[Option<Repeat>], spared: &[bool], soon: f64) {
     let field = Field::Idle;
-    let between = |seen: &[Seen], from: f64, to: f64| {
-        misses(reuses, seen, |index, reuse| spared[index] && reuse.gap > from && reuse.gap <= to)
+    let between = |served: &[Served], from: f64, to: f64| {
+        misses(repeats, served, |index, repeat| spared[index] && repeat.gap > from && repeat.gap <= to)
     };
-    let witnesses = |from, to| between(&bench.logged, from, to).iter().flatten().count();
-    if !enough(witnesses(soon.max(60.0), f64::INFINITY)) {
-        return bench.give_up(field, "too few requests with a cached count repeat a prompt after a pause");
+    let cases = |from, to| between(&fitter.logged, from, to).iter().flatten().count();
+    if !enough(cases(soon.max(60.0), f64::INFINITY)) {
+        return fitter.give_up(field, "too few requests with a cached count repeat a prompt after a pause");
     }
-    let mut config = bench.config.clone();
+    let mut config = fitter.config.clone();
     config.fleet.memory_tokens = Limit::None;
-    if bench.names_machines() && spared.contains(&false) {
+    if fitter.names_machines() && spared.contains(&false) {
         // Only requests that stayed on their machine are known to be spared.
         (config.fleet.stray, config.fleet.overflow_rpm, config.fleet.max_wait) =
             (0.0, Limit::None, Limit::None);
@@ -140,9 +145,10 @@ pub(super) fn idle(bench: &mut Bench, reuses: &[Option<Reuse>], spared: &[bool],
     let medians: Vec<f64> =
         (0..40).map(|step| 15.0 * 1.25_f64.powi(step)).filter(|idle| *idle < 1.25 * cap).collect();
     let median = |config: &Config, start, from, to| {
-        let hits =
-            |seen: &[Seen]| between(seen, from, to).iter().map(|mark| mark.map(|missed| !missed)).collect();
-        bench.solve(
+        let hits = |served: &[Served]| {
+            between(served, from, to).iter().map(|mark| mark.map(|missed| !missed)).collect()
+        };
+        fitter.solve(
             config,
             &Search { grid: &medians, start, set: &|config, idle| field.set(config, idle), marks: &hits },
         )
@@ -153,51 +159,51 @@ pub(super) fn idle(bench: &mut Bench, reuses: &[Option<Reuse>], spared: &[bool],
         let rough = estimate.value;
         let near = ((rough / 2.0).max(soon), rough * 2.0);
         if estimate.low.and(estimate.high).is_none()
-            || !enough(witnesses(near.0, rough).min(witnesses(rough, near.1)))
+            || !enough(cases(near.0, rough).min(cases(rough, near.1)))
         {
             break;
         }
         // The wider the spread, the more misses before the median and hits after it.
-        let surprises = |seen: &[Seen]| {
-            let marks = between(seen, (rough / 4.0).max(soon), rough * 4.0).into_iter().zip(reuses);
-            marks.map(|(missed, reuse)| Some(missed? == (reuse.as_ref()?.gap <= rough))).collect()
+        let surprises = |served: &[Served]| {
+            let marks = between(served, (rough / 4.0).max(soon), rough * 4.0).into_iter().zip(repeats);
+            marks.map(|(missed, repeat)| Some(missed? == (repeat.as_ref()?.gap <= rough))).collect()
         };
         let set =
             |config: &mut Config, spread| config.loads[0].rules.idle = Limit::Is(log_normal(rough, spread));
         let spread =
-            bench.solve(&config, &Search { grid: &SPREADS, start: 1.3, set: &set, marks: &surprises });
+            fitter.solve(&config, &Search { grid: &SPREADS, start: 1.3, set: &set, marks: &surprises });
         set(&mut config, (spread.value * 100.0).round() / 100.0);
         (estimate, gaps) = (median(&config, rough, near.0, near.1), near);
     }
     let evidence =
-        format!("the hits of {} requests after pauses of over {:.0} s", witnesses(gaps.0, gaps.1), gaps.0);
+        format!("the hits of {} requests after pauses of over {:.0} s", cases(gaps.0, gaps.1), gaps.0);
     // A few chance misses can pull the median to where the log has hardly any gaps.
-    let beyond = between(&bench.logged, estimate.value, f64::INFINITY);
+    let beyond = between(&fitter.logged, estimate.value, f64::INFINITY);
     let expired = beyond.iter().filter(|missed| **missed == Some(true)).count();
     let is_shown = match estimate.high {
         Some(_) => expired >= 10 && 3 * expired >= beyond.iter().flatten().count(),
-        None => estimate.low > Some(field.get(bench.base)),
+        None => estimate.low > Some(field.get(fitter.base)),
     };
     if !is_shown {
-        return bench.give_up(field, "too few pauses are long enough for entries to expire");
+        return fitter.give_up(field, "too few pauses are long enough for entries to expire");
     }
 
     field.set(&mut config, estimate.value);
-    if bench.compare(&config, &|seen| between(seen, -1.0, soon)).is_unexplained() {
-        return bench
+    if fitter.compare(&config, &|served| between(served, -1.0, soon)).is_unexplained() {
+        return fitter
             .give_up(field, "requests miss even without a pause, for a reason that the log does not show");
     }
     // The true shape need not be log-normal. And where the log cannot tell eviction from expiry,
     // entries may well last as long as the default says.
     let (low, mut high) = (estimate.low.map(|low| 0.95 * low), estimate.high.map(|high| 1.05 * high));
-    let sent: f64 = bench.requests.iter().map(|request| f64::from(request.input_tokens)).sum();
-    let keys = bench.requests.iter().map(|request| request.key).fold(1, u32::max);
-    let least_cache = LEAST_MEMORY * bench.sizes()[0].min(keys.into());
-    let may_evict = sent * estimate.value / bench.config.duration.secs() > least_cache;
-    if may_evict && !bench.names_machines() {
-        high = high.map(|high| high.max(field.get(bench.base))).filter(|high| high.is_finite());
+    let sent: f64 = fitter.requests.iter().map(|request| f64::from(request.input_tokens)).sum();
+    let keys = fitter.requests.iter().map(|request| request.key).fold(1, u32::max);
+    let least_cache = LEAST_MEMORY * fitter.sizes()[0].min(keys.into());
+    let may_evict = sent * estimate.value / fitter.config.duration.secs() > least_cache;
+    if may_evict && !fitter.names_machines() {
+        high = high.map(|high| high.max(field.get(fitter.base))).filter(|high| high.is_finite());
     }
     let value = low.filter(|_| estimate.high.is_none()).or(high.filter(|_| low.is_none()));
-    bench.config.loads[0].rules.idle = config.loads[0].rules.idle;
-    bench.offer(field, Figure::new(value.unwrap_or(estimate.value), low, high), &evidence);
+    fitter.config.loads[0].rules.idle = config.loads[0].rules.idle;
+    fitter.offer(field, Figure::new(value.unwrap_or(estimate.value), low, high), &evidence);
 }

@@ -1,7 +1,8 @@
 //! A fleet estimated from a log.
 //!
-//! Speeds and overhead come from a regression. For the rest, the engine plays the log's own requests,
-//! and a field takes the values at which it misses or waits as often as the log does.
+//! Speeds and overhead come from a regression, and the grid from the cached counts. For the rest, the
+//! engine plays the log's own requests, and a field takes the values at which it misses or waits as
+//! the log does.
 //!
 //! ```
 //! use prefixsim::fit::{Field, fit};
@@ -17,34 +18,39 @@
 //! # Ok::<(), prefixsim::Error>(())
 //! ```
 
-mod bench;
 mod congestion;
+mod estimate;
 mod field;
 mod file;
+mod fitter;
+mod grid;
 mod holdout;
 mod lifetime;
+mod new_keys;
 mod queues;
 mod regression;
+mod repeats;
+mod replicas;
 mod result;
-mod reuse;
 mod routing;
 mod timing;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 pub use field::Field;
-pub use result::{FitResult, Holdout, Prediction, SlowSpell};
+pub use result::{FitResult, Holdout, Prediction, Shapes, SlowSpell};
 
-use self::bench::{Bench, Seen};
-use self::timing::Clock;
+use self::estimate::Inputs;
+use crate::catalog::Fleet;
+use crate::compare::{LoggedSetting, unknown_model};
 use crate::logs::{Log, ModelLog, Request};
 use crate::replay::observed::timeline;
-use crate::replay::settings::{Setting, unknown_model};
-use crate::result::FORMAT;
+use crate::result::{FORMAT, Figure};
 use crate::scenario::Config;
 use crate::sweep::Progress;
-use crate::trace::Trace;
+use crate::trace::{Inference, Trace};
 use crate::units::{Limit, Time};
 use crate::{Error, Result, Scenario};
 
@@ -52,6 +58,8 @@ use crate::{Error, Result, Scenario};
 const EARLIER: f64 = 0.8;
 /// The engine plays the log some hundred times, so only this much of it.
 const MOST_PLAYED: usize = 100_000;
+/// The same for a fit on the way to another answer.
+const MOST_PLAYED_IN_PASSING: usize = 20_000;
 
 /// Whether so many requests can support an estimate.
 fn enough(requests: usize) -> bool {
@@ -74,148 +82,111 @@ pub fn fit(
             "The log has {models} models. This fit is of `{model}`; `--model` chooses another."
         ));
     }
-    let setting = Setting::new(chosen, model, true, adjust)?;
+    let setting = LoggedSetting::new(chosen, model, true, adjust)?;
     let setting = setting.ok_or_else(|| Error::new(unknown_model(chosen)).at(&log.name))?;
-    // A log that does not tell what its prompts share still has latencies.
-    let trace = Arc::new(setting.trace(chosen).or_else(|_| Trace::from_log(chosen, Some(0), 1))?);
+    let (stated, config) = (setting.scenario.to_table(), setting.config);
     notes.extend(setting.model_note.into_iter().chain(setting.retention_note));
-    if setting.config.loads[0].workload.prefix_tokens.is_some()
-        || chosen.requests.iter().any(|r| r.cached_tokens() > Some(0))
-    {
+
+    // From here on, nothing but the final score sees the cached counts of the later requests.
+    let earlier = count_up_to(&chosen.requests, (EARLIER * chosen.requests.len() as f64).ceil() as usize);
+    let mut known = chosen.clone();
+    known.requests[earlier..].iter_mut().for_each(|request| *request = request.without_cached_tokens());
+    let trace = Trace::from_log(&known, config.loads[0].workload.prefix_tokens, 1);
+    let trace = Arc::new(trace.map_err(|error| error.at(&log.name))?);
+    if !trace.inferred.contains(&Inference::NothingShared) {
         notes.extend(trace.notes.iter().cloned());
     }
-    let (stated, mut base) = (setting.scenario.to_table(), as_served(setting.config, chosen, &trace));
+    if trace.inferred.contains(&Inference::Conversations) {
+        notes.push(
+            "The forecast of the last fifth may not use its cached counts, so it finds no later turns there, \
+             and its hit ratio is too low. Log a conversation id to test the fleet."
+                .into(),
+        );
+    }
+    let mut base = as_served(config, &known, &trace);
     if !stated.contains_key("trials") {
         base.trials = (MOST_PLAYED / chosen.requests.len()).clamp(1, 20) as u32;
     }
-
-    let requests = &chosen.requests[..];
-    let up_to =
-        |count: usize| &requests[..requests.partition_point(|r| r.arrival <= requests[count - 1].arrival)];
-    let earlier = up_to((EARLIER * requests.len() as f64).ceil() as usize);
-    let played = up_to(earlier.len().min(MOST_PLAYED));
-    let mut bench = Bench {
-        requests: played,
-        logged: played.iter().map(Seen::logged).collect(),
+    let is_size_given = stated.get("fleet").is_some_and(|fleet| fleet.get("machines").is_some());
+    let inputs = Inputs {
+        requests: &known.requests,
         trace: &trace,
         base: &base,
-        config: Config { duration: played[played.len() - 1].arrival + Time(1), ..base.clone() },
-        fitted: Default::default(),
-        evidence: Default::default(),
-        is_size_given: stated.get("fleet").is_some_and(|fleet| fleet.get("machines").is_some()),
+        most_played: MOST_PLAYED,
+        is_size_given,
         progress,
     };
-    if bench.names_machines() {
-        routing::count_machines(&mut bench);
-    }
-    let congestion = fit_latency(&mut bench, requests, earlier, &mut notes);
-    fit_cache(&mut bench, chosen, &mut notes);
-    progress.check()?;
+    let (fitter, congestion) = inputs.estimate(earlier, &mut notes)?;
 
     let file = Path::new(&log.name).file_name().unwrap_or_default().to_string_lossy();
-    let fitted = Config { duration: base.duration, ..bench.config.clone() };
-    let fields = || bench.evidence.keys().copied();
+    let fitted = Config { duration: base.duration, ..fitter.config.clone() };
+    let fields = || fitter.evidence.keys().copied();
     Ok(FitResult {
         format: FORMAT,
         name: log.stem(),
         model: base.model.name().to_owned(),
         retention: base.loads[0].retention.clone(),
-        requests: earlier.len() as u64,
-        unidentified: fields().filter(|field| !bench.fitted.contains_key(field)).collect(),
+        requests: earlier as u64,
+        default_fleet: base.fleet_name.clone(),
+        unidentified: fields().filter(|field| !fitter.fitted.contains_key(field)).collect(),
         defaults: fields()
             .map(|field| (field, Some(field.get(&base)).filter(|value| value.is_finite())))
             .collect(),
-        holdout: holdout::judge(requests, earlier.len(), [&fitted, &base], &congestion),
+        holdout: holdout::judge(&chosen.requests, &trace, earlier, [&fitted, &base], &congestion),
         congestion,
         timeline: timeline(chosen),
-        fleet_file: file::text(&bench, chosen, &file)?,
-        fleet: bench.fitted,
-        evidence: bench.evidence,
+        fleet_file: file::text(&fitter, chosen, &file)?,
+        fleet: fitter.fitted,
+        evidence: fitter.evidence,
         notes,
     })
+}
+
+/// A fleet fitted on the way to another answer.
+#[derive(Debug, Clone)]
+pub struct Fitted {
+    /// The setting that was given, on the fitted fleet.
+    pub config: Config,
+    /// The fleet file's text.
+    pub fleet_file: String,
+    /// What the log told. If it is empty, the fleet is the one that was given.
+    pub fields: BTreeMap<Field, Figure>,
+}
+
+/// Fits a fleet to the first requests of a log, at little cost and with no hold-out. `config` is the
+/// logged setting, with the log as its only workload, and its fleet gives the defaults.
+pub fn fit_config(log: &ModelLog, config: &Config, progress: &Progress) -> Result<Fitted> {
+    let count = count_up_to(&log.requests, log.requests.len().min(MOST_PLAYED_IN_PASSING));
+    let trace = Arc::new(Trace::from_log(log, config.loads[0].workload.prefix_tokens, 1)?);
+    let base = as_served(config.clone(), log, &trace);
+    let inputs = Inputs {
+        requests: &log.requests[..count],
+        trace: &trace,
+        base: &base,
+        most_played: count,
+        is_size_given: false,
+        progress,
+    };
+    let (fitter, _) = inputs.estimate(count, &mut Vec::new())?;
+
+    let mut config = Config { fleet_name: "fitted".into(), slots: fitter.config.slots, ..config.clone() };
+    config.fleet = Fleet { congestion: config.fleet.congestion, ..fitter.config.fleet.clone() };
+    config.loads[0].rules = fitter.config.loads[0].rules.clone();
+    Ok(Fitted { config, fleet_file: file::text(&fitter, log, "the log")?, fields: fitter.fitted })
+}
+
+/// `count`, and any further requests that arrive at the same instant as the last of those.
+fn count_up_to(requests: &[Request], count: usize) -> usize {
+    requests.partition_point(|request| request.arrival <= requests[count.max(1) - 1].arrival)
 }
 
 /// The logged setting, made to play each request once and when it was logged: a log holds the
 /// requests that were admitted, pings and all.
 fn as_served(mut config: Config, log: &ModelLog, trace: &Arc<Trace>) -> Config {
-    (config.deployment.tpm, config.deployment.ptu) = (Limit::None, Limit::None);
+    let deployment = &mut config.deployment;
+    (deployment.tpm, deployment.ptu) = (Limit::None, Limit::None);
+    (deployment.rpm, deployment.output_tpm) = (Limit::None, Limit::None);
     (config.loads[0].trace, config.loads[0].workload.keep_alive) = (Some(trace.clone()), Limit::None);
     config.fleet.congestion.clear();
     Config { duration: log.span() + Time(1), ..config }
-}
-
-/// A rough fit shows which requests were congested or queued, and a second one leaves them out.
-fn fit_latency(
-    bench: &mut Bench,
-    all: &[Request],
-    earlier: &[Request],
-    notes: &mut Vec<String>,
-) -> Vec<SlowSpell> {
-    let clock = Clock::of(all);
-    let mut calm: Vec<&Request> = earlier.iter().collect();
-    timing::fit(bench, clock, &calm, &calm);
-
-    let rivals = queues::rivals(bench, clock);
-    let excess = |request: &Request| {
-        clock.excess(request, &Seen::logged(request), &bench.config.fleet) - request.wait_s().unwrap_or(0.0)
-    };
-    let points = all.iter().map(|request| (request.arrival.secs(), excess(request)));
-    let points: Vec<_> = points.filter(|point| point.1.is_finite()).collect();
-    // The log's own queues come and go in minutes.
-    let spells = congestion::find(&points, if rivals.is_some() { 600.0 } else { 30.0 });
-    let is_calm = |request: &Request| !SlowSpell::any_holds(&spells, request.arrival.secs());
-    calm.retain(|request| is_calm(request));
-
-    if let Some(rivals) = &rivals {
-        let mut ranked: Vec<_> =
-            rivals.iter().zip(bench.requests).filter(|(_, request)| is_calm(request)).collect();
-        ranked.sort_by_key(|(rivals, _)| **rivals);
-        let most = ranked.get(ranked.len().min(100).saturating_sub(1)).map_or(0, |(rivals, _)| **rivals);
-        let quiet = ranked.into_iter().take_while(|(rivals, _)| **rivals <= most).map(|(_, request)| request);
-        timing::fit(bench, clock, &calm, &quiet.collect::<Vec<_>>());
-        notes.push(
-            "Latency rises with the log's own load, so overhead is fitted on its least crowded requests."
-                .into(),
-        );
-        // Another key on the same machine makes a queue that the log does not show.
-        let has_tail = Field::OverheadP95.get(&bench.config) > 3.0 * Field::Overhead.get(&bench.config);
-        let fields = [Field::OverheadP95, Field::Overhead, Field::PrefillTps, Field::CachedTps];
-        for &field in &fields[..if most > 0 { fields.len() } else { usize::from(has_tail) }] {
-            bench.give_up(field, "too many requests may have queued, and the log gives no waits");
-        }
-    } else if !spells.is_empty() {
-        timing::fit(bench, clock, &calm, &calm);
-    }
-    queues::slots(bench, clock, rivals.is_some(), &spells);
-    spells
-}
-
-/// Strays are first judged by the shortest gaps, then by all that the idle lifetime leaves safe.
-fn fit_cache(bench: &mut Bench, log: &ModelLog, notes: &mut Vec<String>) {
-    let (reuses, strangers) = (reuse::find(bench, log), routing::strangers(bench));
-    routing::sharing(bench, &strangers);
-    let spared = lifetime::memory(bench, &reuses);
-
-    let mut gaps: Vec<f64> =
-        reuses.iter().flatten().filter(|reuse| reuse.is_witness).map(|reuse| reuse.gap).collect();
-    gaps.sort_unstable_by(f64::total_cmp);
-    let soon = gaps.get(gaps.len() / 4).map_or(0.0, |gap| gap.ceil()).clamp(20.0, 240.0);
-    routing::stray(bench, &reuses, soon);
-    lifetime::idle(bench, &reuses, &spared, soon);
-    if !bench.names_machines() {
-        routing::size_by_sharing(bench, &strangers);
-        let safe = (Field::Idle.get(&bench.config) / 3.0).min(600.0).round();
-        routing::stray(bench, &reuses, soon.max(safe));
-    }
-
-    let load = &bench.base.loads[0];
-    let cap = load.rules.idle_cap.or_never();
-    let late = reuse::misses(&reuses, &bench.logged, |_, reuse| reuse.gap > cap.secs());
-    let hits = late.iter().filter(|missed| **missed == Some(false)).count();
-    if hits >= 5 && !bench.config.loads[0].rules.share_across_keys {
-        notes.push(format!(
-            "{hits} requests hit after idling for over {cap}, which `{}` does not allow; `--retention` names another policy.",
-            load.retention
-        ));
-    }
 }

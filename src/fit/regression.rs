@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::bench::{BLOCKS, T, block};
+use super::fitter::{BLOCKS, T, block};
 use crate::stats::scatter;
 
 /// The constant, then uncached, cached and output tokens.

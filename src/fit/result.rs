@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Field;
 use crate::replay::Step;
-use crate::result::Figure;
+use crate::result::{Figure, ReuseShape};
 
 /// A fleet estimated from a log.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct FitResult {
     pub requests: u64,
     /// What the log tells, with 95% intervals. An end is null where the log sets no limit.
     pub fleet: BTreeMap<Field, Figure>,
+    /// The fleet that gives the defaults.
+    #[serde(default)]
+    pub default_fleet: String,
     /// What it does not tell. These keep their defaults.
     pub unidentified: Vec<Field>,
     /// For every field, what it was estimated from or why it could not be.
@@ -61,10 +64,22 @@ pub struct SlowSpell {
 pub struct Holdout {
     /// Where they begin, since the log's first request.
     pub start_s: f64,
-    /// How many they are, outside congestion episodes.
+    /// How many they are, outside congestion episodes. Hits are judged inside them too.
     pub requests: u64,
     /// Cached tokens over input tokens. Like the rest, it is null where the log does not have it.
     pub hit_ratio: Option<Prediction>,
+    /// The same over follow-ups: later turns whose prompt did not shrink.
+    #[serde(default)]
+    pub follow_up_hit_ratio: Option<Prediction>,
+    /// The share of follow-ups that found at least 90% of the previous prompt cached.
+    #[serde(default)]
+    pub kept: Option<Prediction>,
+    /// The share that found less than half of it.
+    #[serde(default)]
+    pub lost: Option<Prediction>,
+    /// The whole shape of reuse.
+    #[serde(default)]
+    pub reuse: Shapes,
     /// The median TTFT.
     pub ttft_p50_s: Option<Prediction>,
     /// Its 95th percentile.
@@ -86,4 +101,15 @@ pub struct Prediction {
     pub default: f64,
     /// `fitted` less `observed`.
     pub error: f64,
+}
+
+/// The shape of reuse in the hold-out.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Shapes {
+    /// In the log.
+    pub observed: ReuseShape,
+    /// Simulated on the fitted fleet.
+    pub fitted: ReuseShape,
+    /// Simulated on the fleet before the fit.
+    pub default: ReuseShape,
 }

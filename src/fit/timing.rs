@@ -1,6 +1,6 @@
 //! Speeds and overhead, from how latency grows with each kind of token.
 
-use super::bench::{Bench, Seen};
+use super::fitter::{Fitter, Served};
 use super::regression::{Held, Row, with_margins, without_margins};
 use super::{Field, enough};
 use crate::catalog::Fleet;
@@ -27,25 +27,25 @@ impl Clock {
         if 4 * known(Request::ttft_s) > known(Request::total_s) { Self::FirstToken } else { Self::LastToken }
     }
 
-    fn row(self, request: &Request, seen: &Seen) -> Row {
-        let cached = f64::from(seen.cached.unwrap_or(0));
+    fn row(self, request: &Request, served: &Served) -> Row {
+        let cached = f64::from(served.cached.unwrap_or(0));
         let (output, latency) = match self {
-            Self::FirstToken => (0, seen.ttft),
-            Self::LastToken => (request.output_tokens, seen.total),
+            Self::FirstToken => (0, served.ttft),
+            Self::LastToken => (request.output_tokens, served.total),
         };
         ([1.0, f64::from(request.input_tokens) - cached, cached, output.into()], latency.into())
     }
 
     /// The latency that tokens do not account for: overhead, queueing and congestion. NaN if unknown.
-    pub(super) fn excess(self, request: &Request, seen: &Seen, fleet: &Fleet) -> f64 {
-        let (terms, latency) = self.row(request, seen);
+    pub(super) fn excess(self, request: &Request, served: &Served, fleet: &Fleet) -> f64 {
+        let (terms, latency) = self.row(request, served);
         latency - token_time(terms, fleet)
     }
 }
 
 /// How long a request holds its slot.
 pub(super) fn service(request: &Request, fleet: &Fleet) -> f64 {
-    token_time(Clock::LastToken.row(request, &Seen::logged(request)).0, fleet)
+    token_time(Clock::LastToken.row(request, &Served::logged(request)).0, fleet)
 }
 
 fn token_time([_, uncached, cached, output]: [f64; 4], fleet: &Fleet) -> f64 {
@@ -55,24 +55,24 @@ fn token_time([_, uncached, cached, output]: [f64; 4], fleet: &Fleet) -> f64 {
 }
 
 /// Fits on some requests: the `calm` ones for decoding, and the `unqueued` among them for the rest.
-pub(super) fn fit(bench: &mut Bench, clock: Clock, calm: &[&Request], unqueued: &[&Request]) {
+pub(super) fn fit(fitter: &mut Fitter, clock: Clock, calm: &[&Request], unqueued: &[&Request]) {
     if clock == Clock::FirstToken {
         let streaming = |request: &Request| {
             Some(([0.0, 0.0, 0.0, request.output_tokens.into()], request.total_s()? - request.ttft_s()?))
                 .filter(|_| request.output_tokens > 0)
         };
         let (rows, none) = (sample(calm, streaming), Some(0.0));
-        bench.give_up(Field::DecodeTps, "too few requests have a total latency");
+        fitter.give_up(Field::DecodeTps, "too few requests have a total latency");
         if enough(rows.len()) {
             let evidence = format!("the time from first to last token of {} requests", rows.len());
-            regress(bench, &rows, [none, none, none, None], &evidence);
+            regress(fitter, &rows, [none, none, none, None], &evidence);
         }
     }
 
     // A log with no cached counts at all still shows the overhead, with all input as one term.
     let has_cached = unqueued.iter().any(|request| request.cached_tokens().is_some());
     let rows = sample(unqueued, |request| {
-        let (terms, latency) = clock.row(request, &Seen::logged(request));
+        let (terms, latency) = clock.row(request, &Served::logged(request));
         // A missing count of output tokens is read as 0.
         let is_counted = request.output_tokens > 0 || clock == Clock::FirstToken;
         let is_known = latency.is_finite() && is_counted && request.cached_tokens().is_some() == has_cached;
@@ -80,16 +80,16 @@ pub(super) fn fit(bench: &mut Bench, clock: Clock, calm: &[&Request], unqueued: 
     });
     let fields = [Field::Overhead, Field::OverheadP95, Field::PrefillTps, Field::CachedTps, Field::DecodeTps];
     for &field in &fields[..if clock == Clock::FirstToken { 4 } else { 5 }] {
-        bench.give_up(field, "too few requests have a latency and token counts");
+        fitter.give_up(field, "too few requests have a latency and token counts");
     }
     if enough(rows.len()) {
         let (latency, output) =
             if clock == Clock::FirstToken { ("TTFT", Some(0.0)) } else { ("total latency", None) };
         let evidence = format!("the {latency} of {} requests", rows.len());
-        regress(bench, &rows, [None, None, None, output], &evidence);
+        regress(fitter, &rows, [None, None, None, output], &evidence);
     }
     for field in [Field::PrefillTps, Field::CachedTps].into_iter().filter(|_| !has_cached) {
-        bench.give_up(field, "the log has no cached counts");
+        fitter.give_up(field, "the log has no cached counts");
     }
 }
 
@@ -100,15 +100,15 @@ fn sample(requests: &[&Request], row: impl Fn(&Request) -> Option<Row>) -> Vec<R
 
 /// Fits the terms that are not `held`. A speed that the rows cannot tell is held at its default, and
 /// the doubt about it widens the other intervals.
-fn regress(bench: &mut Bench, rows: &[Row], mut held: Held, evidence: &str) {
+fn regress(fitter: &mut Fitter, rows: &[Row], mut held: Held, evidence: &str) {
     let (mut doubts, (mut values, mut margins)) = (Vec::new(), with_margins(rows, held));
     for (at, field, slowest) in SPEEDS {
-        let default = field.get(bench.base);
+        let default = field.get(fitter.base);
         // Far below zero, the tokens stand for something else, and no speed would do.
         let is_told =
             values[at] > -2.0 * margins[at] && field.is_told_by(speed(values[at], margins[at]), default);
         if held[at].is_none() && !is_told {
-            bench.give_up(field, &format!("its effect is lost in {evidence}"));
+            fitter.give_up(field, &format!("its effect is lost in {evidence}"));
             held[at] = Some(1.0 / default);
             doubts.push((
                 at,
@@ -125,7 +125,7 @@ fn regress(bench: &mut Bench, rows: &[Row], mut held: Held, evidence: &str) {
         }
     }
     for (at, field, _) in SPEEDS.into_iter().filter(|(at, ..)| held[*at].is_none()) {
-        bench.accept(field, speed(values[at], margins[at]), evidence);
+        fitter.accept(field, speed(values[at], margins[at]), evidence);
     }
     if held[0].is_none() {
         let [median, p95] = [4, 5].map(|at| {
@@ -133,12 +133,12 @@ fn regress(bench: &mut Bench, rows: &[Row], mut held: Held, evidence: &str) {
             Figure::new(value, Some(low), Some(high))
         });
         // Tokens that take longer than whole requests did mean that a speed is wrong.
-        if values[4] > -0.05 && Field::Overhead.is_told_by(median, Field::Overhead.get(bench.base)) {
-            bench.accept(Field::Overhead, median, evidence);
-            bench.accept(Field::OverheadP95, p95, evidence);
+        if values[4] > -0.05 && Field::Overhead.is_told_by(median, Field::Overhead.get(fitter.base)) {
+            fitter.accept(Field::Overhead, median, evidence);
+            fitter.accept(Field::OverheadP95, p95, evidence);
         } else {
             for field in [Field::Overhead, Field::OverheadP95] {
-                bench.give_up(field, &format!("it cannot be told from the tokens' time in {evidence}"));
+                fitter.give_up(field, &format!("it cannot be told from the tokens' time in {evidence}"));
             }
         }
     }

@@ -26,6 +26,8 @@ impl<'a> Player<'a> {
     pub(super) fn new(config: &'a Config, index: usize, trace: &'a Trace, trial: Seed) -> Self {
         let load = &config.loads[index];
         let seed = trial.named(&load.workload.name);
+        let hides_openings =
+            [Inference::Openings, Inference::PrefixLength].iter().any(|guess| trace.inferred.contains(guess));
         Self {
             load,
             trace,
@@ -37,7 +39,7 @@ impl<'a> Player<'a> {
             marks_prefix: load.writes_prefix(),
             marks_last: load.workload.breakpoints.contains(&Breakpoint::Last),
             keys_kept_apart: trace.inferred.contains(&Inference::KeysKeptApart),
-            popular_tokens: 0,
+            popular_tokens: if hides_openings { load.rules.warm_tokens } else { 0 },
         }
     }
 

@@ -28,7 +28,7 @@ pub(super) fn block(index: usize, count: usize) -> usize {
 
 /// What came of one request, in the log or in a simulation. An unknown time is NaN.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Seen {
+pub(super) struct Served {
     pub machine: u32,
     pub cached: Option<u32>,
     pub wait: f32,
@@ -36,7 +36,7 @@ pub(super) struct Seen {
     pub total: f32,
 }
 
-impl Seen {
+impl Served {
     pub(super) fn logged(request: &Request) -> Self {
         let [wait, ttft, total] = [request.wait_s(), request.ttft_s(), request.total_s()]
             .map(|seconds| seconds.unwrap_or(f64::NAN) as f32);
@@ -45,16 +45,22 @@ impl Seen {
 }
 
 /// What comes of each of the trace's requests up to `config.duration`, in order.
-pub(super) fn play(config: &Config, trial: u32) -> Vec<Seen> {
-    let mut seen = Vec::new();
+pub(super) fn play(config: &Config, trial: u32) -> Vec<Served> {
+    let mut served = Vec::new();
     simulate(config, trial, &mut |_: &_, outcome: &Outcome| {
         let [wait, ttft, total] = [outcome.wait, outcome.ttft, outcome.total].map(|time| time.secs() as f32);
-        seen.push(Seen { machine: outcome.machine, cached: Some(outcome.reuse.cached), wait, ttft, total });
+        served.push(Served {
+            machine: outcome.machine,
+            cached: Some(outcome.reuse.cached),
+            wait,
+            ttft,
+            total,
+        });
     });
-    seen
+    served
 }
 
-/// For each request, whether it shows some sign; `None` if it is no witness.
+/// For each request, whether it shows some sign; `None` if it cannot tell.
 pub(super) type Marks = Vec<Option<bool>>;
 
 /// A search along one field, for the value that gives as many marks as the log has.
@@ -64,13 +70,13 @@ pub(super) struct Search<'s> {
     pub start: f64,
     pub set: &'s (dyn Fn(&mut Config, f64) + Sync),
     /// The marks must grow more common along the grid.
-    pub marks: &'s (dyn Fn(&[Seen]) -> Marks + Sync),
+    pub marks: &'s (dyn Fn(&[Served]) -> Marks + Sync),
 }
 
 /// The earlier part of a log, and the fleet as far as it is fitted.
-pub(super) struct Bench<'a> {
+pub(super) struct Fitter<'a> {
     pub requests: &'a [Request],
-    pub logged: Vec<Seen>,
+    pub logged: Vec<Served>,
     pub trace: &'a Trace,
     /// The logged setting before the fit, and now.
     pub base: &'a Config,
@@ -82,7 +88,7 @@ pub(super) struct Bench<'a> {
     pub progress: &'a Progress,
 }
 
-impl Bench<'_> {
+impl Fitter<'_> {
     /// Takes an estimate if it is worth having. `evidence` is what it was made from.
     pub(super) fn offer(&mut self, field: Field, estimate: Figure, evidence: &str) {
         if field.is_told_by(estimate, field.get(self.base)) {
@@ -110,7 +116,7 @@ impl Bench<'_> {
     }
 
     pub(super) fn names_machines(&self) -> bool {
-        self.logged.iter().all(|seen| seen.machine != 0)
+        self.logged.iter().all(|served| served.machine != 0)
     }
 
     /// The fleet sizes that the log leaves possible, smallest first.
@@ -122,8 +128,8 @@ impl Bench<'_> {
         }
     }
 
-    /// The marks on the log's witnesses, and their mean on simulations of it.
-    pub(super) fn compare(&self, config: &Config, marks: &(dyn Fn(&[Seen]) -> Marks + Sync)) -> Counts {
+    /// The marks on the log's requests, and their mean on simulations of it.
+    pub(super) fn compare(&self, config: &Config, marks: &(dyn Fn(&[Served]) -> Marks + Sync)) -> Counts {
         let logged = marks(&self.logged);
         let by_block = |marks: &Marks| {
             let mut counts = [0.0; BLOCKS];
@@ -140,14 +146,14 @@ impl Bench<'_> {
         let gaps: [f64; BLOCKS] =
             std::array::from_fn(|at| runs.iter().map(|run| run[at]).sum::<f64>() / trials - observed[at]);
         let totals: Vec<f64> = runs.iter().map(|run| run.iter().sum()).collect();
-        let (witnesses, simulated) =
+        let (cases, simulated) =
             (logged.iter().flatten().count() as f64, totals.iter().sum::<f64>() / trials);
         // Blocks miss what lasts a whole run, such as two keys on one machine, and say little of rare marks.
-        let binomial = simulated * (1.0 - simulated / witnesses.max(1.0));
+        let binomial = simulated * (1.0 - simulated / cases.max(1.0));
         let of_one_run = binomial.max(scatter(&totals) / (trials - 1.0)).max(1.0);
         let variance =
             (scatter(&gaps) * BLOCKS as f64 / (BLOCKS - 1) as f64).max(of_one_run * (1.0 + 1.0 / trials));
-        Counts { witnesses, logged: observed.iter().sum(), simulated, margin: T * variance.sqrt() }
+        Counts { cases, logged: observed.iter().sum(), simulated, margin: T * variance.sqrt() }
     }
 
     /// The value at which the counts agree, and all at which they differ by no more than chance. An
@@ -210,7 +216,8 @@ impl Bench<'_> {
 /// How many requests bear a mark.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Counts {
-    pub witnesses: f64,
+    /// How many could have borne it.
+    pub cases: f64,
     pub logged: f64,
     pub simulated: f64,
     /// How far apart chance alone would put the two, 19 times in 20.
@@ -220,6 +227,6 @@ pub(super) struct Counts {
 impl Counts {
     /// Whether the log has more marks than chance and a small flaw in the model would give.
     pub(super) fn is_unexplained(&self) -> bool {
-        self.logged > 1.25 * self.simulated + self.margin + 0.01 * self.witnesses
+        self.logged > 1.25 * self.simulated + self.margin + 0.01 * self.cases
     }
 }

@@ -2,9 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::bench::{Bench, Marks, Seen};
-use crate::logs::ModelLog;
-use crate::trace::{Trace, TraceRequest};
+use super::fitter::{Fitter, Marks, Served};
+use crate::trace::{Inference, Trace, TraceRequest};
 use crate::units::Time;
 
 /// Rounding hides whether a shorter run of text was found.
@@ -14,7 +13,7 @@ const SETTLING: Time = Time(40 * Time::SECOND.0);
 
 /// The deepest run of a request's text that an earlier one sent under the same key.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Reuse {
+pub(super) struct Repeat {
     /// The request that sent it last.
     pub earlier: usize,
     /// Seconds since then.
@@ -23,25 +22,28 @@ pub(super) struct Reuse {
     pub node: u32,
     pub from: u32,
     pub to: u32,
-    /// Whether a miss on it says anything about the fleet.
-    pub is_witness: bool,
+    /// How many earlier requests sent it under this key.
+    pub uses: u32,
+    /// Whether a miss on it says anything about routing or expiry: it has had time to be written.
+    pub is_evidence: bool,
 }
 
-impl Reuse {
+impl Repeat {
     /// Whether most of the run went uncached.
-    pub(super) fn missed(&self, seen: &Seen) -> Option<bool> {
-        seen.cached.filter(|_| self.is_witness).map(|cached| cached < self.from.midpoint(self.to))
+    pub(super) fn missed(&self, served: &Served) -> Option<bool> {
+        served.cached.filter(|_| self.is_evidence).map(|cached| cached < self.from.midpoint(self.to))
     }
 }
 
 /// Marks the requests that missed, among those that `wanted` picks by their index and reuse.
 pub(super) fn misses(
-    reuses: &[Option<Reuse>],
-    seen: &[Seen],
-    wanted: impl Fn(usize, &Reuse) -> bool,
+    repeats: &[Option<Repeat>],
+    served: &[Served],
+    wanted: impl Fn(usize, &Repeat) -> bool,
 ) -> Marks {
-    let missed = |(index, seen): (usize, _)| reuses[index].filter(|reuse| wanted(index, reuse))?.missed(seen);
-    seen.iter().enumerate().map(missed).collect()
+    let missed =
+        |(index, served): (usize, _)| repeats[index].filter(|repeat| wanted(index, repeat))?.missed(served);
+    served.iter().enumerate().map(missed).collect()
 }
 
 /// A prompt's nodes from the deepest, each with where it starts and ends in the prompt.
@@ -57,38 +59,38 @@ pub(super) fn runs<'a>(
     })
 }
 
-/// What each of the bench's requests repeats.
-pub(super) fn find(bench: &Bench, log: &ModelLog) -> Vec<Option<Reuse>> {
+/// What each of the fitter's requests repeats.
+pub(super) fn find(fitter: &Fitter) -> Vec<Option<Repeat>> {
     struct Use {
         first: Time,
         last: usize,
         reach: u32,
+        count: u32,
     }
-    let Trace { requests, nodes, .. } = bench.trace;
-    let least = bench.base.loads[0].rules.min_tokens;
+    let Trace { requests, nodes, .. } = fitter.trace;
+    let least = fitter.base.loads[0].rules.min_tokens;
     let mut uses: FxHashMap<(u32, u32), Use> = FxHashMap::default();
-    let (mut reuses, mut own_turns) = (Vec::new(), Vec::new());
-    for (index, request) in requests[..bench.requests.len()].iter().enumerate() {
+    let (mut repeats, mut own_turns) = (Vec::new(), 0);
+    for (index, request) in requests[..fitter.requests.len()].iter().enumerate() {
         let mut found = None;
-        for (node, from, end) in runs(bench.trace, request) {
-            let unused = Use { first: request.arrival, last: index, reach: 0 };
+        for (node, from, end) in runs(fitter.trace, request) {
+            let unused = Use { first: request.arrival, last: index, reach: 0, count: 0 };
             let used = uses.entry((node, request.key)).or_insert(unused);
             let to = used.reach.min(end);
             if found.is_none() && to >= least.max(from + SHORTEST_RUN) {
                 let gap = (request.arrival - requests[used.last].arrival).secs();
-                let is_witness = request.arrival - used.first >= SETTLING;
-                found = Some(Reuse { earlier: used.last, gap, node, from, to, is_witness });
-                own_turns.extend((!nodes[node as usize].shared).then_some(index));
+                let is_evidence = request.arrival - used.first >= SETTLING;
+                found =
+                    Some(Repeat { earlier: used.last, gap, node, from, to, uses: used.count, is_evidence });
+                own_turns += usize::from(!nodes[node as usize].shared);
             }
-            (used.last, used.reach) = (index, used.reach.max(end));
+            (used.last, used.reach, used.count) = (index, used.reach.max(end), used.count + 1);
         }
-        reuses.push(found);
+        repeats.push(found);
     }
     // Turns that were only recognised by their hits would make the cache look perfect.
-    let is_logged = log.has_conversations() || log.requests.iter().any(|request| request.prompt != 0);
-    let all_hit = own_turns.iter().all(|&index| bench.logged[index].cached != Some(0));
-    if !is_logged && all_hit && 20 * own_turns.len() > reuses.len() {
-        reuses.iter_mut().flatten().for_each(|reuse| reuse.is_witness = false);
+    if fitter.trace.inferred.contains(&Inference::Conversations) && 20 * own_turns > repeats.len() {
+        repeats.fill(None);
     }
-    reuses
+    repeats
 }
