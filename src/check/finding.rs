@@ -1,4 +1,4 @@
-//! What a check reports.
+//! A fault that a check found.
 
 use std::fmt::{self, Display};
 
@@ -9,12 +9,20 @@ use crate::Error;
 use crate::catalog::RetentionFault;
 use crate::units::choice;
 
+/// A loss of fewer tokens is not worth moving text for.
+pub(super) const LEAST_LOSS: u32 = 256;
+
+pub(super) const NO_BREAKPOINTS_ON_PTUS: &str =
+    "provisioned capacity takes no breakpoints; use a Standard deployment, or an earlier model";
+
 choice! {
     /// What is wrong. Scripts rely on these names, so they never change.
     Code {
         /// A key is new on every call.
         KeyEntropy = "key_entropy",
-        /// A key is over the limit of 64 characters.
+        /// A conversation changes its key.
+        KeyRotates = "key_rotates",
+        /// A key is over the model's limit.
         KeyTooLong = "key_too_long",
         /// A key runs above the overflow rate.
         KeyHot = "key_hot",
@@ -28,10 +36,20 @@ choice! {
         PrefixShort = "prefix_short",
         /// Prompts that should match do not.
         PrefixDiverges = "prefix_diverges",
-        /// No breakpoint marks a shared prefix.
+        /// A prompt holds the time, which the sample is too short to see change.
+        PrefixHasTime = "prefix_has_time",
+        /// A setting that is part of the hidden prefix changes.
+        SettingChanges = "setting_changes",
+        /// A shared prefix has no breakpoint that is both written and looked up.
         BreakpointMissing = "breakpoint_missing",
         /// The model or the deployment takes no breakpoints.
         BreakpointNotOffered = "breakpoint_not_offered",
+        /// The API would refuse the request.
+        RequestRejected = "request_rejected",
+        /// A field seems to hold prompt text, and is not one that the API has.
+        FieldUnread = "field_unread",
+        /// The cost rises over the baseline's by more than the limit.
+        CostIncrease = "cost_increase",
     }
 }
 
@@ -65,6 +83,8 @@ choice! {
         ReorderedFields = "reordered_fields",
         /// A tool that is added, dropped or reworded.
         ChangedTools = "changed_tools",
+        /// An earlier turn of the conversation is edited or dropped.
+        RewrittenHistory = "rewritten_history",
         /// Spaces or line ends.
         Whitespace = "whitespace",
         /// Any other text.
@@ -81,23 +101,11 @@ impl Cause {
             Self::ReorderedTools => "reordered tools",
             Self::ReorderedFields => "reordered fields",
             Self::ChangedTools => "a changed tool",
+            Self::RewrittenHistory => "a rewritten turn",
             Self::Whitespace => "white space",
             Self::Text => "text that varies",
         }
     }
-}
-
-/// The result of a check.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CheckResult {
-    /// See [`crate::result::FORMAT`].
-    pub format: u32,
-    /// What was checked: `a key`, `16 cells of a scenario`, `200 requests`.
-    pub checked: String,
-    /// Errors first.
-    pub findings: Vec<Finding>,
-    /// What could not be checked, in sentences.
-    pub notes: Vec<String>,
 }
 
 /// One fault, however many requests or cells have it.
@@ -128,10 +136,13 @@ pub struct Finding {
     /// What the example would have read from the cache without the fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tokens_lost: Option<usize>,
+    /// The same, summed over all the requests that have it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_tokens_lost: Option<u64>,
     /// The rate of the busiest key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rpm: Option<f64>,
-    /// Keys or excerpts of prompts; empty unless [`super::Options::show_text`] is set.
+    /// Keys or excerpts of prompts; empty unless `Options::show_text` is set.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub text: Vec<String>,
 }
@@ -149,6 +160,7 @@ impl Finding {
             cause: None,
             token_offset: None,
             tokens_lost: None,
+            total_tokens_lost: None,
             rpm: None,
             text: Vec::new(),
         }
@@ -174,12 +186,13 @@ pub(super) struct Findings {
 
 impl Findings {
     /// Counts one more of a kind of fault. Only the first is described, which can be slow.
-    pub(super) fn add(&mut self, kind: impl fmt::Debug, describe: impl FnOnce() -> Finding) {
+    pub(super) fn add(&mut self, kind: impl fmt::Debug, describe: impl FnOnce() -> Finding) -> &mut Finding {
         let index = *self.by_kind.entry(format!("{kind:?}")).or_insert(self.list.len());
         match self.list.get_mut(index) {
             Some(finding) => finding.count += 1,
             None => self.list.push(describe()),
         }
+        &mut self.list[index]
     }
 
     pub(super) fn note(&mut self, note: impl Display) {
@@ -187,42 +200,6 @@ impl Findings {
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
-    }
-}
-
-impl CheckResult {
-    /// How many findings have this severity.
-    pub fn count(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.severity == severity).count()
-    }
-
-    /// Whether no finding is an error.
-    pub fn passed(&self) -> bool {
-        self.count(Severity::Error) == 0
-    }
-}
-
-/// The findings as a compiler would print them, and a last line that sums up.
-impl Display for CheckResult {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for finding in &self.findings {
-            writeln!(f, "{}[{}]: {}", finding.severity, finding.code, finding.message)?;
-            let at: Vec<&str> =
-                [&finding.place, &finding.field].into_iter().flatten().map(|s| &**s).collect();
-            if !at.is_empty() {
-                let more = if finding.count > 1 {
-                    format!(" (and {} more)", finding.count - 1)
-                } else {
-                    String::new()
-                };
-                writeln!(f, "  at: {}{more}", at.join(", "))?;
-            }
-            finding.text.iter().try_for_each(|text| writeln!(f, "  text: {text:?}"))?;
-            writeln!(f, "  help: {}\n", finding.help)?;
-        }
-        let [errors, warnings] =
-            [Severity::Error, Severity::Warning].map(|severity| count(self.count(severity), severity.name()));
-        writeln!(f, "Checked {}: {errors}, {warnings}.", self.checked)
     }
 }
 

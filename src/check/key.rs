@@ -1,13 +1,11 @@
-//! What one key's looks say about it.
+//! What can be told about a key from its text alone.
 
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::{Cause, Code, Finding, Findings, Severity};
+use super::finding::{Cause, Code, Finding, Findings, Severity};
 use crate::{Error, Result};
-
-const MAX_CHARACTERS: usize = 64;
 
 pub(super) const STABLE_KEY: &str =
     "build the key from what stays the same, such as tenant, flow, schema version and bucket";
@@ -22,7 +20,7 @@ pub(super) static UUID: LazyLock<Regex> =
 /// A date with a time, a time with seconds, or a count since 1970. A date alone may be a version.
 pub(super) const INSTANT: &str = r"20\d\d[-/._]?[01]\d[-/._]?[0-3]\d[t _:-]?[0-2]\d[-:._]?[0-5]\d|[0-2]\d:[0-5]\d:[0-5]\d|(^|[^\da-f])1[5-9]\d{8}(\d{3}){0,3}($|[^\da-f])";
 
-pub(super) fn check(key: &str, findings: &mut Findings) -> Result<String> {
+pub(super) fn check(key: &str, max_characters: Option<usize>, findings: &mut Findings) -> Result<String> {
     if key.trim().is_empty() {
         return Err(Error::new("the key is empty").at("--key").help("is it a variable that was not set?"));
     }
@@ -35,13 +33,14 @@ pub(super) fn check(key: &str, findings: &mut Findings) -> Result<String> {
             ..Finding::new(Code::KeyEntropy, Severity::Error, message, help)
         }
     });
-    findings.list.extend(entropy.into_iter().chain(too_long(key)));
+    findings.list.extend(entropy.into_iter().chain(too_long(key, max_characters)));
     Ok("a key".to_owned())
 }
 
-pub(super) fn too_long(key: &str) -> Option<Finding> {
-    let length = Some(key.chars().count()).filter(|length| *length > MAX_CHARACTERS)?;
-    let message = format!("the key has {length} characters, over the limit of {MAX_CHARACTERS}");
+pub(super) fn too_long(key: &str, max_characters: Option<usize>) -> Option<Finding> {
+    let limit = max_characters?;
+    let length = Some(key.chars().count()).filter(|length| *length > limit)?;
+    let message = format!("the key has {length} characters, over the limit of {limit}");
     let finding =
         Finding::new(Code::KeyTooLong, Severity::Error, message, "shorten its parts, or send a hash of them");
     Some(Finding { text: vec![key.to_owned()], ..finding })
@@ -62,7 +61,7 @@ pub(super) fn entropy(key: &str) -> Option<Cause> {
     (has_random || UUID.is_match(key) || ID.is_match(key)).then_some(Cause::Id)
 }
 
-/// Whether a word is hexadecimal, or has many parts of which few can be spoken, unlike `FaqBotV2`.
+/// Whether a word is hexadecimal, or has many parts that are mostly unpronounceable. `FaqBotV2` is not.
 pub(super) fn is_random(word: &str) -> bool {
     static PART: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-i)[A-Z]?[a-z]+|[A-Z]+|\d+"));
     static SPOKEN: LazyLock<Regex> =

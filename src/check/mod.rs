@@ -11,26 +11,24 @@
 
 mod finding;
 mod key;
+mod options;
 #[cfg(feature = "tokenizer")]
 mod requests;
+mod result;
 mod scenario;
 
-use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::Path;
 
 use finding::Findings;
-pub use finding::{Cause, CheckResult, Code, Finding, Severity};
+pub use finding::{Cause, Code, Finding, Severity};
+pub use options::Options;
+#[cfg(feature = "tokenizer")]
+pub use requests::{PromptSizes, holds_requests, prompt_sizes};
+pub use result::{CacheFigures, Change, CheckResult};
 
-use crate::catalog::{CacheRules, DeploymentType, Provider, Residency};
+use crate::catalog::{Kind, Listing, Model};
 use crate::result::FORMAT;
 use crate::{Error, Result, Scenario};
-
-/// A smaller loss is not worth moving text for.
-const LEAST_LOSS: usize = 256;
-
-const UNMARKABLE: &str =
-    "provisioned capacity takes no breakpoints; use a Standard deployment, or an earlier model";
 
 /// What to check.
 #[derive(Debug, Clone, Copy)]
@@ -45,47 +43,32 @@ pub enum Subject<'a> {
     Requests(&'a str),
 }
 
-/// What request bodies do not say, and how to judge. In a scenario, whatever is given here replaces
-/// its own value.
-#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Options {
-    /// The model behind every request, whatever its `model` says.
-    pub model: Option<String>,
-    /// The model behind each deployment name; this goes before `model`.
-    pub models: BTreeMap<String, String>,
-    /// Who hosts it; Azure if left out.
-    pub provider: Option<Provider>,
-    /// The deployment's type; Global Standard if left out.
-    pub deployment: Option<DeploymentType>,
-    /// Where policy lets cached data be stored; anywhere if left out.
-    pub cache_residency: Option<Residency>,
-    /// Codes that are always errors.
-    pub deny: Vec<Code>,
-    /// Codes that are only warnings, unless denied.
-    pub allow: Vec<Code>,
-    /// Put keys and excerpts of prompts in the findings.
-    pub show_text: bool,
-}
-
 /// Checks `subject`. A fault is a finding; an `Err` means that the input could not be read.
 pub fn check(subject: Subject<'_>, options: &Options) -> Result<CheckResult> {
-    let mut findings = Findings::default();
-    let found = &mut findings;
-    let checked = match subject {
-        Subject::Key(key) => key::check(key, found),
-        Subject::Scenario(scenario) => scenario::check(scenario.clone(), options, found),
-        Subject::Requests(text) => requests::check("requests", text.as_bytes(), options, found),
-        Subject::Path(path) if path == "-" => requests::check("stdin", std::io::stdin(), options, found),
-        Subject::Path(path) if Scenario::is_at(path) => {
-            scenario::check(Scenario::open(&path.to_string_lossy())?, options, found)
+    if let Subject::Path(path) = subject
+        && Scenario::is_at(path)
+    {
+        return check(Subject::Scenario(&Scenario::open(&path.to_string_lossy())?), options);
+    }
+    if let (Subject::Key(_) | Subject::Scenario(_), Some(flag)) = (subject, options.flag_for_requests()) {
+        return Err(Error::new("it applies only to a file of request bodies").at(flag).help("remove it"));
+    }
+    let mut found = Findings::default();
+    let (checked, figures, change) = match subject {
+        Subject::Key(key) => (key::check(key, longest_key(options)?, &mut found)?, None, None),
+        Subject::Scenario(scenario) => (scenario::check(scenario.clone(), options, &mut found)?, None, None),
+        #[cfg(feature = "tokenizer")]
+        Subject::Path(path) => requests::check(requests::Source::Path(path), options, &mut found)?,
+        #[cfg(feature = "tokenizer")]
+        Subject::Requests(text) => requests::check(requests::Source::Text(text), options, &mut found)?,
+        #[cfg(not(feature = "tokenizer"))]
+        Subject::Path(_) | Subject::Requests(_) => {
+            return Err(
+                Error::new("this build cannot check request bodies").help("turn on the `tokenizer` feature")
+            );
         }
-        Subject::Path(path) => {
-            let file = File::open(path).map_err(|cause| Error::io("read", path, cause))?;
-            requests::check(&path.to_string_lossy(), file, options, found)
-        }
-    }?;
-    let Findings { list: mut findings, notes, .. } = findings;
+    };
+    let Findings { list: mut findings, notes, .. } = found;
     for finding in &mut findings {
         if options.deny.contains(&finding.code) || options.allow.contains(&finding.code) {
             finding.severity = Severity::error_if(options.deny.contains(&finding.code));
@@ -95,24 +78,17 @@ pub fn check(subject: Subject<'_>, options: &Options) -> Result<CheckResult> {
         }
     }
     findings.sort_by_key(|finding| finding.severity);
-    Ok(CheckResult { format: FORMAT, checked, findings, notes })
+    Ok(CheckResult { format: FORMAT, checked, findings, notes, figures, change })
 }
 
-/// What a match of `tokens` reads from the cache.
-fn cached(rules: &CacheRules, tokens: usize) -> usize {
-    if tokens < rules.min_tokens as usize { 0 } else { tokens - tokens % rules.step_tokens as usize }
-}
-
-#[cfg(not(feature = "tokenizer"))]
-mod requests {
-    pub(super) fn check<T>(
-        name: &str,
-        _: T,
-        _: &super::Options,
-        _: &mut super::Findings,
-    ) -> crate::Result<String> {
-        Err(crate::Error::new("this build cannot check request bodies")
-            .at(name)
-            .help("turn on the `tokenizer` feature"))
+/// The limit of the given model, or else of the first built-in one that has a limit.
+fn longest_key(options: &Options) -> Result<Option<usize>> {
+    match &options.model {
+        Some(name) => Ok(Model::open(name, options.provider)?.api.max_key_chars),
+        None => {
+            let limit =
+                |listing: Listing| Model::built_in(&listing.name, options.provider)?.api.max_key_chars;
+            Ok(Kind::Model.built_in().into_iter().find_map(limit))
+        }
     }
 }

@@ -1,8 +1,9 @@
 //! The faults that a scenario's own fields show, without simulating it.
 
-use super::finding::count;
+use super::finding::{Code, Finding, Findings, LEAST_LOSS, NO_BREAKPOINTS_ON_PTUS, Severity, count};
 use super::key::STABLE_KEY;
-use super::{Code, Finding, Findings, LEAST_LOSS, Options, Severity, cached};
+use super::options::Options;
+use crate::engine::matching::Matching;
 use crate::result::RuleOfThumb;
 use crate::scenario::{Breakpoint, Changes, Config, KeyStrategy, Load};
 use crate::{Error, Result, Scenario};
@@ -55,7 +56,7 @@ fn key_entropy(load: &Load, _: &Config) -> Fault {
 }
 
 fn key_hot(load: &Load, config: &Config) -> Fault {
-    let (key, limit) = (load.workload.key(), *config.fleet.overflow_rpm.get()?);
+    let (key, limit) = (load.workload.key(), load.overflow_rpm.filter(|_| config.buckets_help())?);
     let (share, what) = match key {
         KeyStrategy::None => (load.prefix_share(0), "with no key, the busiest prefix"),
         KeyStrategy::Bucket => (load.prefix_share(0), "the busiest key"),
@@ -65,7 +66,7 @@ fn key_hot(load: &Load, config: &Config) -> Fault {
     let buckets = if key == KeyStrategy::None { 1 } else { load.buckets(|| share) };
     let all = load.peak_prefix_rpm * share / f64::from(config.gateway.deployments);
     let rpm = Some(all / f64::from(buckets)).filter(|rpm| *rpm > f64::from(limit) + 1e-9)?;
-    let message = format!("{what} runs at {rpm:.1} RPM, above the {limit} that one machine takes");
+    let message = format!("{what} peaks at {rpm:.1} RPM, above the {limit} that one machine takes");
     let help = format!(
         "use {} buckets, or ask `prefixsim plan`",
         RuleOfThumb::for_rate(all, load.overflow_rpm).recommended_buckets
@@ -81,19 +82,23 @@ fn has_other_reuse(load: &Load) -> bool {
     load.workload.has_turns() || load.workload.fan_out > 1
 }
 
-fn prefix_short(load: &Load, _: &Config) -> Fault {
-    let (shared, least) = (load.workload.shared_tokens(), load.rules.min_tokens);
+fn matching<'a>(load: &'a Load, config: &Config) -> Matching<'a> {
+    Matching { rules: &load.rules, at_breakpoints: config.model.breakpoints }
+}
+
+fn prefix_short(load: &Load, config: &Config) -> Fault {
+    let (shared, least) = (load.workload.shared_tokens(), matching(load, config).shortest_read());
     let message = format!("the shared prefix has {shared} tokens, under the {least} that caching needs");
     let help = "put more of what requests share at the start of the prompt";
     let finding = Finding::new(Code::PrefixShort, Severity::error_if(!has_other_reuse(load)), message, help);
     (shared < least).then_some(("prefix_tokens", Finding { token_offset: Some(shared as usize), ..finding }))
 }
 
-fn prefix_diverges(load: &Load, _: &Config) -> Fault {
+fn prefix_diverges(load: &Load, config: &Config) -> Fault {
     let volatile = load.workload.volatile.get()?;
-    let (at, shared) = (volatile.at as usize, load.workload.shared_tokens() as usize);
-    let lost =
-        Some(cached(&load.rules, shared) - cached(&load.rules, at)).filter(|lost| *lost >= LEAST_LOSS)?;
+    let (at, matching) = (volatile.at as usize, matching(load, config));
+    let lost = matching.on_grid(load.workload.shared_tokens()) - matching.on_grid(volatile.at);
+    let lost = (lost >= LEAST_LOSS).then_some(lost as usize)?;
     let (when, always) = match volatile.changes {
         Changes::Request => ("request".to_owned(), true),
         Changes::Conversation => ("conversation".to_owned(), !has_other_reuse(load)),
@@ -108,16 +113,17 @@ fn prefix_diverges(load: &Load, _: &Config) -> Fault {
 
 fn breakpoint_missing(load: &Load, config: &Config) -> Fault {
     let shared = load.workload.shared_tokens() as usize;
-    let lost = cached(&load.rules, shared);
-    if !config.model.breakpoints || lost == 0 || load.workload.breakpoints.contains(&Breakpoint::Prefix) {
+    let lost = matching(load, config).on_grid(shared as u32) as usize;
+    if !config.model.breakpoints || lost == 0 || load.writes_prefix() {
         return None;
     }
     let can_mark = config.model.takes_breakpoints(config.deployment.kind());
-    let message = format!(
-        "no breakpoint marks the shared prefix of {shared} tokens, so a new conversation reuses none of it"
-    );
-    let help = if can_mark { "add \"prefix\" to `breakpoints`" } else { super::UNMARKABLE };
-    let severity = Severity::error_if(can_mark && !load.workload.has_turns());
+    let is_certain = config.model.api.needs_marker || !load.workload.breakpoints.contains(&Breakpoint::Last);
+    let reuse = if is_certain { "reuses none of it" } else { "may reuse none of it; the evidence conflicts" };
+    let message =
+        format!("no breakpoint marks the shared prefix of {shared} tokens, so a new conversation {reuse}");
+    let help = if can_mark { "add \"prefix\" to `breakpoints`" } else { NO_BREAKPOINTS_ON_PTUS };
+    let severity = Severity::error_if(can_mark && is_certain && !load.workload.has_turns());
     let finding = Finding::new(Code::BreakpointMissing, severity, message, help);
     Some(("breakpoints", Finding { token_offset: Some(shared), tokens_lost: Some(lost), ..finding }))
 }

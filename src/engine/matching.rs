@@ -23,10 +23,23 @@ impl Matching<'_> {
     /// the request reads at its end and finds an entry that was written there.
     #[inline]
     pub(crate) fn read(self, held: u32, parts: impl Iterator<Item = (u32, bool)>) -> u32 {
+        self.on_grid(self.up_to(held, parts))
+    }
+
+    /// What counts of a match: whole steps, from the minimum.
+    #[inline]
+    pub(crate) fn on_grid(self, tokens: u32) -> u32 {
         let CacheRules { min_tokens, step_tokens, step_offset, .. } = *self.rules;
-        let past_offset = self.up_to(held, parts).checked_sub(step_offset);
+        let past_offset = tokens.checked_sub(step_offset);
         let on_grid = past_offset.map_or(0, |tokens| step_offset + tokens - tokens % step_tokens);
         if on_grid < min_tokens { 0 } else { on_grid }
+    }
+
+    /// The shortest match of which anything counts.
+    pub(crate) fn shortest_read(self) -> u32 {
+        let CacheRules { min_tokens, step_tokens, step_offset, .. } = *self.rules;
+        let steps = min_tokens.max(1).saturating_sub(step_offset).div_ceil(step_tokens);
+        steps.saturating_mul(step_tokens).saturating_add(step_offset)
     }
 
     /// The deepest chosen boundary in the first `tokens`. A part that has grown had one at each old end.
@@ -43,5 +56,50 @@ impl Matching<'_> {
             offset += length;
         }
         deepest
+    }
+}
+
+/// The breakpoints of a real request, by the index of the block that each follows.
+#[cfg(feature = "tokenizer")]
+pub(crate) struct Breakpoints {
+    /// For each block of the prompt, whether it is the last of a message.
+    pub ends_message: Vec<bool>,
+    /// Those that the request marks, in order.
+    pub marked: Vec<usize>,
+    /// The provider adds one after the last block.
+    pub implicit: bool,
+    /// The last block of the opening instructions.
+    pub instructions_end: Option<usize>,
+}
+
+#[cfg(feature = "tokenizer")]
+impl Breakpoints {
+    /// What the request does at the end of each block.
+    pub(crate) fn boundaries(&self, rules: &CacheRules, api: &crate::catalog::Api) -> Vec<Boundary> {
+        let or_all = |limit: Option<&u32>| limit.map_or(usize::MAX, |&limit| limit as usize);
+        let (marked, look_back) = (&self.marked, or_all(rules.look_back.get()));
+        let mut boundaries = vec![Boundary::default(); self.ends_message.len()];
+
+        let room = or_all(rules.max_breakpoints.get()).saturating_sub(self.implicit.into());
+        marked.iter().rev().take(room).for_each(|&block| boundaries[block].writes = true);
+        let first = marked.iter().take(or_all(api.first_breakpoints_read.as_ref()));
+        let latest = marked.iter().rev().take(or_all(api.latest_breakpoints_read.as_ref()));
+        for &block in first.chain(latest) {
+            // Where there is an implicit breakpoint to be had, only that one looks back.
+            let start = if api.needs_marker { block.saturating_sub(look_back) } else { block };
+            boundaries[start..=block].iter_mut().for_each(|boundary| boundary.reads = true);
+        }
+
+        if let Some(last) = boundaries.len().checked_sub(1).filter(|_| self.implicit) {
+            boundaries[last] = Boundary::breakpoint(true);
+            let message_ends = (0..last).rev().filter(|&block| self.ends_message[block]).take(look_back);
+            message_ends.chain(self.instructions_end).for_each(|block| boundaries[block].reads = true);
+            if let Some(block) =
+                self.instructions_end.filter(|_| rules.reuse_unmarked_prefix && marked.is_empty())
+            {
+                boundaries[block].writes = true;
+            }
+        }
+        boundaries
     }
 }

@@ -1,21 +1,29 @@
-//! Finds the request body and its time in each row of a file.
+//! Finds the request body, its model and its time in a row of a file.
 
-use std::io::Read;
-use std::sync::mpsc;
-
-use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use crate::logs::names::Names;
-use crate::logs::{json, source, timestamp};
+use super::api::Api;
+use crate::logs::timestamp;
 use crate::units::Time;
 use crate::{Error, Result};
 
-pub(super) const EXPECTED: &str = "`check` reads a scenario, or Chat Completions, Responses or Batch requests \
-                                   as JSON or JSON Lines; for a log of usage, try `prefixsim replay`";
+pub(super) const EXPECTED: &str = "`check` reads a scenario, or request bodies as JSON or JSON Lines: Chat \
+                                   Completions, Responses, Anthropic Messages, Bedrock Converse or Gemini; \
+                                   for a log of usage, try `prefixsim replay`";
 
-/// Where Batch input and gateways' logs keep the body.
-const WRAPPERS: [&str; 4] = ["body", "request", "request_body", "proxy_server_request"];
+/// Where batch input and gateways' logs keep the body, as JSON pointers.
+const WRAPPERS: [&str; 7] = [
+    "/body",
+    "/request",
+    "/request_body",
+    "/proxy_server_request",
+    "/params",
+    "/modelInput",
+    "/input/inputBodyJson",
+];
+/// Objects whose members are read as fields of the body.
+const NESTED_FIELDS: [&str; 5] =
+    ["extra_body", "config", "generationConfig", "generation_config", "additionalModelRequestFields"];
 const TIMES: [&str; 10] = [
     "timestamp",
     "time",
@@ -29,100 +37,138 @@ const TIMES: [&str; 10] = [
     "TimeGenerated",
 ];
 
-/// Passes on each row and its line. The place of an error is that line.
-pub(super) fn each_row(
-    bytes: impl Read + Send,
-    mut each: impl FnMut(u64, Value) -> Result<()>,
-) -> Result<()> {
-    let names = Names::new(&Default::default())?;
-    let not_json = || Error::new("it is neither a scenario nor JSON").help(EXPECTED);
-    std::thread::scope(|scope| {
-        let (sender, chunks) = mpsc::sync_channel(16);
-        let splitter = scope.spawn(|| source::split(bytes, &names, sender));
-        for chunk in chunks {
-            if chunk.ends.len() != chunk.lines.len() {
-                return Err(not_json());
-            }
-            for ((&start, &end), &line) in [0].iter().chain(&chunk.ends).zip(&chunk.ends).zip(&chunk.lines) {
-                let bytes = &chunk.text[start..end];
-                let text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
-                let text = text.trim().trim_start_matches('\u{feff}');
-                if !text.is_empty() && !source::is_remark(text.as_bytes()) {
-                    each(line, parse(text, line)?).map_err(|error| error.at(line))?;
-                }
-            }
-        }
-        // The reader of tables asks for columns, which is no help here.
-        let is_about_columns =
-            |error: &Error| error.help.as_ref().is_some_and(|help| help.contains("--column"));
-        let split = splitter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        split.map_err(|error| if is_about_columns(&error) { not_json() } else { error })
-    })
-}
-
-fn parse(text: &str, line: u64) -> Result<Value> {
-    serde_json::from_str(text).map_err(|cause| match serde_json::from_str::<IgnoredAny>(text) {
-        Ok(_) => Error::new(format!("the row cannot be read: {cause} of the row"))
-            .at(line)
-            .help("JSON may nest 128 deep, and a `\\u` escape must be a whole character"),
-        Err(_) => json::broken(text.as_bytes(), line),
-    })
-}
-
 /// The fields of one request.
 pub(super) struct Body {
-    fields: Value,
-    time: Option<(&'static str, Value)>,
+    pub(super) api: Api,
+    pub(super) fields: Value,
+    /// The model or deployment that it names; empty for none.
+    pub(super) model: String,
+    pub(super) time: Option<Time>,
+    /// It is a row of a batch's input.
+    pub(super) is_batch: bool,
 }
 
 impl Body {
-    pub(super) fn find(mut row: Value) -> Result<Self> {
-        let mut time = None;
+    /// The body in a row; none if the row asks for embeddings or a count, which use no cache.
+    pub(super) fn find(row: &str) -> Result<Option<Self>> {
+        let mut row: Value = serde_json::from_str(row).map_err(unreadable)?;
+        let (mut time, mut model, mut url) = (None, String::new(), String::new());
+        let is_batch = ["custom_id", "recordId"].iter().any(|name| !row[name].is_null());
         loop {
-            let Value::Object(mut fields) = row else {
+            if !row.is_object() {
                 return Err(Error::new("a request must be a JSON object").help(EXPECTED));
+            }
+            time = if time.is_some() { time } else { time_in(&row)? };
+            url = row["url"].as_str().or(row["path"].as_str()).map_or(url, str::to_owned);
+            for name in ["model", "modelId"] {
+                model = text_at(&row, name)?.map_or(model, str::to_owned);
+            }
+            let is_filled = |path: &&str| match row.pointer(path) {
+                Some(Value::Object(members)) => !members.is_empty(),
+                Some(Value::String(text)) => text.trim_start().starts_with('{'),
+                _ => false,
             };
-            let stated = |name: &'static str| {
-                let value = fields.get(name).or_else(|| fields.get("metadata")?.get(name))?;
-                (!value.is_null()).then(|| (name, value.clone()))
-            };
-            time = time.or_else(|| TIMES.into_iter().find_map(stated));
-            let is_filled = |name: &&str| {
-                fields.get(*name).is_some_and(|value| !value.is_null() && *value != Value::Object(Map::new()))
-            };
-            row = match WRAPPERS.into_iter().find(is_filled).map(|name| fields[name].take()) {
-                Some(Value::String(text)) => serde_json::from_str(&text).unwrap_or_default(),
+            // A log's row may keep the settings under `params`, beside the prompt.
+            let is_wrapper = |path: &&str| *path != "/params" || Api::of(&row, "").is_none();
+            let wrapper = WRAPPERS.into_iter().filter(is_filled).find(is_wrapper);
+            row = match wrapper.and_then(|path| row.pointer_mut(path)).map(Value::take) {
+                Some(Value::String(text)) => serde_json::from_str(&text).map_err(unreadable)?,
                 Some(inner) => inner,
-                None => {
-                    // The Python SDK sends these beside its own fields.
-                    if let Some(Value::Object(extra)) = fields.remove("extra_body") {
-                        fields.extend(extra);
-                    }
-                    return Ok(Self { fields: fields.into(), time });
-                }
+                None => break,
             };
         }
+        if model.is_empty() {
+            model = model_in(&url).unwrap_or_default();
+        }
+        if model.contains("embed")
+            || ["count_tokens", "countTokens", "input_tokens"].iter().any(|end| url.contains(end))
+        {
+            return Ok(None);
+        }
+        let api = Api::of(&row, &model).ok_or_else(|| {
+            Error::new("this is not a request: it has no `messages` or `input`, and no `contents`")
+                .help(EXPECTED)
+        })?;
+        Ok(Some(Self { api, fields: flattened(row, api), model, time, is_batch }))
     }
 
     /// The value at a dotted path; null where there is none.
     pub(super) fn get(&self, path: &str) -> &Value {
-        path.split('.').fold(&self.fields, |value, name| &value[name])
+        value_at(&self.fields, path)
     }
 
     pub(super) fn text(&self, path: &str) -> Result<Option<&str>> {
-        match self.get(path) {
-            Value::Null => Ok(None),
-            Value::String(text) => Ok(Some(text)),
-            _ => Err(Error::field(path, "must be a string").help("put it in quotes")),
-        }
+        text_at(&self.fields, path)
     }
+}
 
-    pub(super) fn time(&self) -> Result<Option<Time>> {
-        let Some((name, value)) = &self.time else { return Ok(None) };
-        let reading = timestamp::parse(value.as_str().map_or(value.to_string(), str::to_owned).trim());
-        reading.and_then(|reading| reading.unambiguous()).map(Some).ok_or_else(|| {
+fn value_at<'a>(object: &'a Value, path: &str) -> &'a Value {
+    path.split('.').fold(object, |value, name| &value[name])
+}
+
+fn text_at<'a>(object: &'a Value, path: &str) -> Result<Option<&'a str>> {
+    match value_at(object, path) {
+        Value::Null => Ok(None),
+        Value::String(text) => Ok(Some(text)),
+        _ => Err(Error::field(path, "must be a string").help("put it in quotes")),
+    }
+}
+
+fn unreadable(cause: serde_json::Error) -> Error {
+    if cause.is_eof() {
+        return Error::new("the row is cut short, so it is not valid JSON").help("mend or remove that row");
+    }
+    Error::new(format!("the row is not valid JSON: {cause} of the row"))
+        .help("mend or remove that row; JSON may nest 128 deep, and a `\\u` escape must be a whole character")
+}
+
+fn time_in(row: &Value) -> Result<Option<Time>> {
+    let stated = |name: &'static str| {
+        [&row[name], &row["metadata"][name]]
+            .into_iter()
+            .find(|value| !value.is_null())
+            .map(|value| (name, value))
+    };
+    let Some((name, value)) = TIMES.into_iter().find_map(stated) else { return Ok(None) };
+    timestamp::parse(value.as_str().map_or(value.to_string(), str::to_owned).trim())
+        .and_then(|time| time.unambiguous())
+        .map(Some)
+        .ok_or_else(|| {
             Error::field(name, "cannot be read as one time")
                 .help("write it like 2026-09-21T09:00:00Z, or in seconds")
         })
+}
+
+/// Gemini, Vertex, Bedrock and Azure name the model or the deployment in the URL.
+fn model_in(url: &str) -> Option<String> {
+    let (_, rest) = ["/models/", "/model/", "/deployments/"].iter().find_map(|part| url.split_once(part))?;
+    let name = rest.split(['/', '?']).next()?;
+    let is_method = |method: &str| method.starts_with(char::is_alphabetic);
+    let name = name.rsplit_once(':').filter(|(_, method)| is_method(method)).map_or(name, |(name, _)| name);
+    Some(name.replace("%3A", ":").replace("%2F", "/"))
+}
+
+/// Lifts the members of [`NESTED_FIELDS`] into the body. Gemini takes two spellings of every name.
+fn flattened(body: Value, api: Api) -> Value {
+    let Value::Object(members) = body else { return body };
+    let mut fields = Map::new();
+    let mut pending: Vec<_> = members.into_iter().filter(|(_, value)| !value.is_null()).rev().collect();
+    let mut nested = Vec::new();
+    while let Some((name, value)) = pending.pop().or_else(|| nested.pop()) {
+        match value {
+            Value::Object(inner) if NESTED_FIELDS.contains(&name.as_str()) => nested.extend(inner),
+            Value::Null => {}
+            value => drop(fields.insert(if api == Api::Gemini { camel_case(&name) } else { name }, value)),
+        }
     }
+    fields.into()
+}
+
+fn camel_case(name: &str) -> String {
+    let mut words = name.split('_');
+    let mut camel = words.next().unwrap_or_default().to_owned();
+    for mut letters in words.map(str::chars) {
+        camel.extend(letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters));
+    }
+    camel
 }

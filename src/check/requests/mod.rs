@@ -1,181 +1,174 @@
 //! Checks of real request bodies.
 //!
-//! Each row gives a `body`, whose `prompt` is kept as `pieces` that requests share. Retention is
-//! judged as the rows pass; `keys` and `prefixes` are judged over all the requests to a model.
+//! `sample` reads each row's `body`, lays it out as a `prompt` of shared `pieces`, and judges its
+//! `fields`. The requests to each model are then `play`ed through the engine's matching rule. `losses`
+//! says why they read less than they could, and `cost` what they pay.
 
+mod analysis;
+mod api;
 mod body;
 mod cause;
+mod cost;
+mod divergence;
+mod explain;
+mod fields;
 mod keys;
+mod layout;
+mod losses;
+mod matches;
 mod pieces;
-mod prefixes;
+mod play;
 mod prompt;
+mod rows;
+mod sample;
+mod sizes;
+mod tokens;
+mod traffic;
 
-use std::collections::BTreeMap;
-use std::io::Read;
+use std::path::Path;
 
-use serde_json::Value;
-
-use self::body::Body;
+use self::analysis::Analysis;
+use self::cost::Totals;
 use self::pieces::Pieces;
-use self::prompt::Prompt;
-use super::finding::count;
-use super::{Code, Finding, Findings, Options, Severity, key};
-use crate::catalog::{CacheRules, DeploymentType, Model, Provider, Residency, RetentionFault, is_path};
-use crate::logs::record::model_name;
-use crate::units::Time;
-use crate::{Error, Result};
+use self::sample::Sample;
+pub(super) use self::sample::Source;
+pub use self::sizes::{PromptSizes, holds_requests, prompt_sizes};
+use super::finding::{Code, Finding, Findings, Severity, count};
+use super::options::Options;
+use super::result::{CacheFigures, Change};
+use crate::{Error, Result, Scenario};
 
-/// The requests that could share a cache: those to one model or deployment.
-struct Traffic<'a> {
-    file: &'a str,
-    model: Model,
-    rules: CacheRules,
-    deployment: DeploymentType,
-    pieces: Pieces,
-    requests: Vec<Request>,
-}
-
-struct Request {
-    line: u64,
-    key: Option<String>,
-    time: Option<Time>,
-    prompt: Prompt,
-}
-
+/// Gives what was checked, its figures, and their change from the baseline's.
 pub(super) fn check(
-    file: &str,
-    bytes: impl Read + Send,
+    source: Source,
     options: &Options,
     findings: &mut Findings,
-) -> Result<String> {
-    let mut by_model: BTreeMap<String, Traffic> = BTreeMap::new();
-    let add = |line: u64, row: Value| {
-        let body = Body::find(row)?;
-        let named = body.text("model")?.unwrap_or_default();
-        if named.contains("embedding") {
-            findings.note("Requests for embeddings, which are never cached, are left out.");
-            return Ok(());
+) -> Result<(String, Option<CacheFigures>, Option<Change>)> {
+    let options = &completed(options)?;
+    let mut pieces = Pieces::new();
+    let sample = sample::read(source, options, &mut pieces, findings)?;
+    let (figures, warm_reads) = judge(&sample, &pieces, options, findings)?;
+    let mut change = None;
+    if let Some(path) = &options.baseline {
+        // The baseline's faults are not this change's, but text that went unread would skew its cost.
+        let mut of_baseline = Findings::default();
+        let before = sample::read(Source::Path(path), options, &mut pieces, &mut of_baseline)?;
+        let (baseline, _) = judge(&before, &pieces, options, &mut of_baseline)?;
+        let unread = of_baseline.list.into_iter().filter(|finding| finding.code == Code::FieldUnread);
+        findings.list.extend(unread.map(|finding| Finding { severity: Severity::Warning, ..finding }));
+        if baseline.requests != figures.requests {
+            findings.note(format!(
+                "The baseline has {} and this file {}, so part of the change may be in what was sampled.",
+                count(baseline.requests, "request"),
+                figures.requests
+            ));
         }
-        let name = model_name(named);
-        let traffic = match by_model.entry(name) {
-            std::collections::btree_map::Entry::Occupied(known) => known.into_mut(),
-            std::collections::btree_map::Entry::Vacant(new) => {
-                new.insert(Traffic::new(file, named, options)?)
-            }
-        };
-        let key = body.text("prompt_cache_key")?.filter(|key| !key.is_empty()).map(str::to_owned);
-        let request =
-            Request { line, key, time: body.time()?, prompt: Prompt::read(&body, &mut traffic.pieces)? };
-        traffic.check_fields(
-            &body,
-            &request,
-            options.cache_residency.unwrap_or(Residency::None),
-            findings,
-        )?;
-        traffic.requests.push(request);
-        Ok(())
-    };
-    body::each_row(bytes, add).map_err(|mut error| {
-        // Inside the reader, a place is a line number.
-        error.place = Some(error.place.map_or(file.to_owned(), |line| format!("{file}:{line}")));
-        error
-    })?;
-    if by_model.is_empty() {
-        return Err(Error::new("it holds no requests").at(file).help(body::EXPECTED));
+        let cold_start_usd = cold_start_usd(before, sample, &warm_reads, &pieces);
+        change = Some(compare(baseline, &figures, cold_start_usd, options, findings)?);
     }
-    for traffic in by_model.values() {
-        let per_call = keys::check(traffic, findings)?;
-        prefixes::check(traffic, &per_call, findings);
-    }
-    Ok(count(by_model.values().map(|traffic| traffic.requests.len()).sum(), "request"))
+    pieces.verify()?;
+    Ok((count(figures.requests, "request"), Some(figures), change))
 }
 
-impl<'a> Traffic<'a> {
-    fn new(file: &'a str, named: &str, options: &Options) -> Result<Self> {
-        let (provider, name) = (options.provider.unwrap_or(Provider::Azure), model_name(named));
-        let model = match options.models.get(named).or(options.models.get(&name)).or(options.model.as_ref()) {
-            Some(given) => Model::load(given, provider)?,
-            None if name.is_empty() => {
-                return Err(Error::new("the request names no model").help("say which it is: --model gpt-5.2"));
-            }
-            // A name in a request never opens a file.
-            None => {
-                (!is_path(&name)).then(|| Model::load(&name, provider).ok()).flatten().ok_or_else(|| {
-                    Error::new(format!("`{name}` is not a known model")).help(format!(
-                        "if it is a deployment, name its model from `prefixsim list`: --model {name}=gpt-5.2"
-                    ))
-                })?
-            }
-        };
-        let deployment = options.deployment.unwrap_or(DeploymentType::GlobalStandard);
-        let (_, policy) = model
-            .policy(Some(&model.default_retention), deployment, Residency::None)
-            .map_err(|(_, error)| *error)?;
-        let rules = model.rules(policy, &toml::Table::new())?;
-        Ok(Self { file, model, rules, deployment, pieces: Pieces::default(), requests: Vec::new() })
+/// The options, checked, and with what their scenario adds.
+fn completed(options: &Options) -> Result<Options> {
+    let refuse = |flag: &str, message: &str, help: &str| Err(Error::new(message).at(flag).help(help));
+    if options.max_cost_increase.is_some() && options.baseline.is_none() {
+        return refuse(
+            "--max-cost-increase",
+            "there is nothing to compare the cost with",
+            "add --baseline FILE",
+        );
     }
+    if options.max_cost_increase.is_some_and(|share| !(share >= 0.0 && share.is_finite())) {
+        return refuse("--max-cost-increase", "it must be zero or more", "give a limit such as 5%");
+    }
+    if options.rpm.is_some_and(|rpm| !(rpm > 0.0 && rpm <= 1e9)) {
+        return refuse(
+            "--rpm",
+            "it must be above zero, and at most a billion",
+            "give the mean requests a minute",
+        );
+    }
+    options.scenario.as_deref().map_or(Ok(options.clone()), |path| with_scenario(options.clone(), path))
+}
 
-    /// Gives a finding the place of its example.
-    fn at(&self, request: &Request, field: impl ToString, finding: Finding) -> Finding {
-        Finding {
-            place: Some(format!("{}:{}", self.file, request.line)),
-            field: Some(field.to_string()),
-            ..finding
+fn with_scenario(mut options: Options, path: &Path) -> Result<Options> {
+    let study = Scenario::open(&path.to_string_lossy())?.resolve()?;
+    let (config, rpm) = (&study.cells[0], study.cells[0].offered_rpm());
+    if options.rpm.is_none() && study.cells.iter().any(|cell| (cell.offered_rpm() - rpm).abs() > 0.01 * rpm) {
+        return Err(Error::new("its cells have different rates")
+            .at(path.display())
+            .help("choose one with --rpm"));
+    }
+    options.rpm.get_or_insert(rpm);
+    options.provider.get_or_insert(config.provider);
+    options.deployment.get_or_insert(config.deployment.kind());
+    options.cache_residency.get_or_insert(config.deployment.cache_residency);
+    Ok(options)
+}
+
+/// Finds a sample's faults. Gives its figures, and each model's [`cost::warm_reads`].
+fn judge(
+    sample: &Sample,
+    pieces: &Pieces,
+    options: &Options,
+    findings: &mut Findings,
+) -> Result<(CacheFigures, Vec<Vec<u32>>)> {
+    let (mut totals, mut warm_reads) = (Totals::default(), Vec::new());
+    for traffic in sample.values() {
+        let analysis = Analysis::new(traffic, pieces);
+        let per_call = keys::check(&analysis, findings)?;
+        losses::report(&analysis, &per_call, findings);
+        traffic.caveats().iter().for_each(|caveat| findings.note(caveat));
+        let reads = cost::warm_reads(&analysis, &per_call);
+        totals.add(&analysis, &reads);
+        warm_reads.push(reads);
+    }
+    Ok((totals.figures(options.rpm), warm_reads))
+}
+
+/// What `sample` pays above its warm cost when it is played after `baseline`.
+fn cold_start_usd(mut baseline: Sample, sample: Sample, warm_reads: &[Vec<u32>], pieces: &Pieces) -> f64 {
+    let mut usd = 0.0;
+    for ((name, mut traffic), warm_reads) in sample.into_iter().zip(warm_reads) {
+        let earlier = baseline.remove(&name).map(|before| before.requests).unwrap_or_default();
+        let skipped = earlier.len();
+        traffic.requests.splice(..0, earlier);
+        let played = play::play(&traffic, pieces);
+        for ((request, played), &warm) in traffic.requests.iter().zip(&played).skip(skipped).zip(warm_reads) {
+            let cost = |read| cost::usd(&traffic, request, played, read);
+            usd += cost(played.read.min(warm)) - cost(warm);
         }
     }
+    usd
+}
 
-    /// What is wrong with one request, whatever the others hold.
-    fn check_fields(
-        &self,
-        body: &Body,
-        request: &Request,
-        residency: Residency,
-        findings: &mut Findings,
-    ) -> Result<()> {
-        let (model, name) = (&self.model, self.model.name());
-        let mut report = |field: &str, finding: Finding| {
-            findings.add((finding.code, name, field), || self.at(request, field, finding));
-        };
-        let refuse = |code, message: String, help: &str| Finding::new(code, Severity::Error, message, help);
-        if let Some(finding) = request.key.as_deref().and_then(key::too_long) {
-            report("prompt_cache_key", finding);
-        }
-
-        let mut fields = ["prompt_cache_retention", "prompt_cache_options.ttl"];
-        fields.rotate_left(model.breakpoints.into());
-        let [field, other] = fields;
-        let spelt = |help: &str| help.replace("retention =", &format!("{field} ="));
-        let misplaced = body.text(other)?.is_some();
-        if misplaced {
-            let help = format!("set `{field}` to {}", model.retentions.join(" or "));
-            report(
-                other,
-                refuse(Code::RetentionNotOffered, format!("{name} does not take `{other}`"), &help),
-            );
-        }
-        let own_lifetimes = request.prompt.lifetimes.iter().filter(|_| model.breakpoints);
-        for stated in [body.text(field)?].into_iter().chain(own_lifetimes.map(|ttl| Some(&**ttl))) {
-            // Older SDKs spell it `in-memory`.
-            let stated =
-                stated.map(|stated| stated.replace('-', "_").escape_debug().take(20).collect::<String>());
-            let Err((fault, error)) = model.policy(stated.as_deref(), self.deployment, residency) else {
-                continue;
-            };
-            if !(misplaced && fault == RetentionFault::Missing) {
-                let finding = Finding::of_retention(fault, *error);
-                report(field, Finding { help: spelt(&finding.help), ..finding });
-            }
-        }
-
-        if let Some(&mark) =
-            request.prompt.marks.first().filter(|_| !model.takes_breakpoints(self.deployment))
-        {
-            let message = format!("{name} takes no breakpoints on a {} deployment", self.deployment);
-            let finding = refuse(Code::BreakpointNotOffered, message, "remove `prompt_cache_breakpoint`");
-            findings.add((finding.code, name), || {
-                self.at(request, request.prompt.field(mark.saturating_sub(1)), finding)
-            });
-        }
-        Ok(())
+fn compare(
+    baseline: CacheFigures,
+    figures: &CacheFigures,
+    cold_start_usd: f64,
+    options: &Options,
+    findings: &mut Findings,
+) -> Result<Change> {
+    let (before, after) = (baseline.warm_usd_per_1k_requests, figures.warm_usd_per_1k_requests);
+    if before <= 0.0 {
+        return Err(Error::new("its requests cost nothing, so no rise can be a share of that")
+            .at("--baseline")
+            .help("give requests that have prompts, to a model that has prices"));
     }
+    let cost_increase = after / before - 1.0;
+    // The same requests in another order can differ by a rounding error.
+    if let Some(limit) = options.max_cost_increase.filter(|limit| cost_increase > limit + 1e-9) {
+        let [rise, limit] = [cost_increase, limit].map(|share| (share * 1e4).round() / 100.0);
+        let message = format!(
+            "the input of a request costs {rise}% more than in the baseline, over the limit of {limit}%"
+        );
+        let help =
+            "shorten the prompt or mend any other finding; if the rise is meant, pass --allow cost_increase";
+        findings.list.push(Finding::new(Code::CostIncrease, Severity::Error, message, help));
+    }
+    let usd_per_month =
+        figures.usd_per_month.zip(baseline.usd_per_month).map(|(after, before)| after - before);
+    Ok(Change { baseline, cost_increase, usd_per_month, cold_start_usd })
 }
