@@ -76,10 +76,6 @@ impl Recipe {
     }
 }
 
-pub(super) fn for_config(config: &Config) -> Result<Recipe> {
-    Recipe::of(config)
-}
-
 fn render(name: &str, module: &Module<'_>) -> Result<String> {
     let source =
         template(name).map_or_else(|| text::read(Path::new(name)), |source| Ok(source.to_owned()))?;
@@ -262,8 +258,4 @@ fn slug(name: &str) -> String {
     let words: Vec<&str> =
         name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     words.join("-").to_ascii_lowercase().chars().take(SLUG_CHARS).collect()
-}
-
-pub(super) fn of(_: &super::choice::Choice, config: &Config) -> Recipe {
-    for_config(config).unwrap_or(Recipe { python: String::new(), typescript: String::new() })
 }

@@ -20,9 +20,10 @@ SHARED = ["rules", "tenant"]
 PYTHON = """
 import json, sys
 def loopback_only(event, arguments):
-    host = arguments[1][0] if event == "socket.connect" else arguments[0] if event == "socket.getaddrinfo" else None
-    if host not in (None, "127.0.0.1"):
-        raise SystemExit(f"a recipe called {host}")
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        host = arguments[1][0] if event == "socket.connect" else arguments[0]
+        if host != "127.0.0.1":
+            raise SystemExit(f"a recipe called {host}")
 sys.addaudithook(loopback_only)
 import prompt_cache
 for name, arguments in json.load(sys.stdin):
