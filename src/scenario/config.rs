@@ -276,9 +276,9 @@ fn read_load(
         prefix_tokens: workload.prefix_tokens,
         columns: workload.columns.clone(),
         model: model.name().to_owned(),
-        copies: workload.copies,
+        copies: 1,
     };
-    let trace = workload.trace.as_ref().map(|name| files.trace(name, options)).transpose();
+    let trace = workload.trace.as_ref().map(|name| files.trace(name, options, workload.scale)).transpose();
     let trace = trace.and_then(|trace| {
         trace.iter().try_for_each(|trace| trace.require_sharing(rules.min_tokens)).map(|()| trace)
     });

@@ -20,7 +20,7 @@ pub(super) struct Files {
     pub provided: BTreeMap<String, Arc<Trace>>,
     models: Memo<(String, Option<Provider>), Model>,
     fleets: Memo<String, Profile>,
-    traces: Memo<(PathBuf, TraceOptions), Trace>,
+    traces: Memo<(PathBuf, TraceOptions, u64), Trace>,
 }
 
 impl Files {
@@ -46,17 +46,20 @@ impl Files {
         remember(&self.fleets, text.clone(), "fleet.profile", load)
     }
 
-    pub(super) fn trace(&self, name: &str, options: TraceOptions) -> Result<Arc<Trace>> {
+    /// A log, played `scale` times over. One that was provided is played as it is.
+    pub(super) fn trace(&self, name: &str, options: TraceOptions, scale: f64) -> Result<Arc<Trace>> {
         if let Some(trace) = self.provided.get(name) {
             return Ok(trace.clone());
         }
         let path = self.path(name).map_err(|error| error.under("trace"))?;
-        remember(&self.traces, (path.clone(), options.clone()), "trace", || Trace::load(&path, &options))
+        let key = |scale: f64| (path.clone(), options.clone(), scale.to_bits());
+        let whole = remember(&self.traces, key(1.0), "trace", || Trace::load(&path, &options))?;
+        remember(&self.traces, key(scale), "copies", || whole.scaled(scale))
     }
 
     /// Every file that has been read, with those that it extends.
     pub(super) fn read(&self) -> Vec<PathBuf> {
-        let mut paths: Vec<PathBuf> = lock(&self.traces).keys().map(|(path, _)| path.clone()).collect();
+        let mut paths: Vec<PathBuf> = lock(&self.traces).keys().map(|(path, ..)| path.clone()).collect();
         paths.extend(lock(&self.models).values().flat_map(|model| model.file.paths()));
         paths.extend(lock(&self.fleets).values().flat_map(|profile| profile.file.paths()));
         paths

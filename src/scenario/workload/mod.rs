@@ -184,13 +184,21 @@ pub struct Workload {
     /// The log's header for each field that is not recognised by name.
     #[serde(default)]
     pub columns: BTreeMap<String, String>,
-    /// Overlays this many copies of the log, each with conversations of its own.
-    #[serde(default = "one")]
+    /// Overlays this many copies of the log, each with conversations of its own. A fraction of a copy
+    /// is that share of its conversations.
+    #[serde(rename = "copies", default = "whole_log")]
+    pub scale: f64,
+    /// `scale`, rounded up.
+    #[serde(skip, default = "one")]
     pub copies: u32,
 }
 
 fn one() -> u32 {
     1
+}
+
+fn whole_log() -> f64 {
+    1.0
 }
 
 fn constant<const VALUE: u8>() -> Quantity<f64> {

@@ -82,6 +82,7 @@ impl Workload {
         }
         workload.check_ranges()?;
         workload.check_together()?;
+        workload.copies = workload.scale.ceil() as u32;
         if let Some(peak) = workload.peak_rpm {
             workload.rpm = peak * workload.curve.get().map_or(1.0, Curve::mean_over_peak);
         }
@@ -121,7 +122,7 @@ impl Workload {
         within("turns", self.turns.mean(), 0.5..=MAX_TURNS.into())?;
         within("fan_out", self.fan_out, 1..=100_000)?;
         within("block_tokens", self.block_tokens, 1..=1_000_000)?;
-        within("copies", self.copies, 1..=1000)?;
+        within("copies", self.scale, 0.001..=1000.0)?;
         if let Some(measured) = &self.measured {
             within("measured.hit_ratio", measured.hit_ratio.unwrap_or(0.0), 0.0..=1.0)?;
             let latencies =
