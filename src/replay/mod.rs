@@ -1,4 +1,4 @@
-//! What a log shows, and what other keys and retention would have done to it.
+//! What a log shows, where its money goes, and what other keys and retention would have done to it.
 //!
 //! ```
 //! use prefixsim::logs::{Log, ReadOptions};
@@ -15,23 +15,30 @@
 //! ```
 
 mod alternatives;
+pub(crate) mod calendar;
+mod diagnosis;
 pub(crate) mod observed;
-mod ranking;
+mod prices;
 mod result;
 pub(crate) mod settings;
+mod simulated;
 
+pub use crate::stats::{Percentiles, Period, Period as Step};
 pub use result::{
-    Comparison, Cost, Gap, IdleGap, ModelReplay, Observed, Percentiles, ReplayResult, Sharing, Step,
-    TokenSums, Totals,
+    Bill, Cause, CauseCost, Clock, Comparison, Cost, Diagnosis, Gap, GroupTotals, IdleGap, ModelReplay,
+    Observed, ReplayResult, Sharing, TokenSums, Totals,
 };
 
-use crate::catalog::is_path;
+use crate::catalog::{Fleet, is_path};
+use crate::compare::{LoggedSetting, unknown_model};
 use crate::logs::{Log, ModelLog};
 use crate::result::FORMAT;
-use crate::sweep::{self, Progress};
-use crate::trace::Trace;
-use crate::{Result, Scenario};
-use settings::Setting;
+use crate::stats::observed_reuse;
+use crate::sweep::Progress;
+use crate::{Error, Result, Scenario};
+use calendar::Calendar;
+use diagnosis::Served;
+use prices::Prices;
 
 /// What to replay.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -64,36 +71,51 @@ pub fn replay(
             log.models.iter().map(|model| model.requests.len()).sum::<usize>() - chosen[0].requests.len();
         notes.push(format!("Requests to other models than {} are left out: {others}.", chosen[0].model));
     }
+    let setting =
+        |log: &&ModelLog| LoggedSetting::new(log, options.model.as_deref(), chosen.len() == 1, &adjust);
+    let settings = chosen.iter().map(setting).collect::<Result<Vec<_>>>()?;
+    let served: Vec<Served> = (chosen.iter().zip(&settings))
+        .map(|(log, setting)| served(log, setting.as_ref(), options.model.is_some()))
+        .collect();
+    let totals = observed::totals(&chosen);
+    let clock = Clock {
+        has_dates: chosen.iter().all(|log| log.clock.has_dates),
+        is_too_coarse: chosen.iter().any(|log| !log.clock.gives_rates()),
+        is_summed: chosen.iter().any(|log| log.clock.is_summed),
+    };
+    let diagnosed = diagnosis::diagnose(&served, Calendar::new(clock, &totals), options.show_keys);
     let mut result = ReplayResult {
         format: FORMAT,
         name: log.stem(),
         formats: log.formats.iter().map(|format| format.to_string()).collect(),
         observed: Observed {
-            totals: observed::totals(&chosen),
+            totals,
             skipped: log.skipped.values().sum(),
             skipped_by_reason: log.skipped.clone(),
         },
+        clock,
+        bill: diagnosed.bill,
+        diagnosis: diagnosed.faults,
+        groups: diagnosed.groups,
         models: Vec::new(),
         cells: Vec::new(),
         assumptions: Vec::new(),
         notes,
     };
-    for requests in &chosen {
+    for ((served, setting), share) in served.iter().zip(&settings).zip(diagnosed.prompt_fault_shares) {
+        let log = served.log;
         let totals =
-            if chosen.len() == 1 { result.observed.totals.clone() } else { observed::totals(&[requests]) };
-        let setting = Setting::new(requests, options.model.as_deref(), chosen.len() == 1, &adjust)?;
-        let config = setting.as_ref().map(|setting| &setting.config);
-        let mut model = observed::describe(requests, totals, config, options.show_keys);
-        let mut notes = Vec::from_iter(setting.as_ref().and_then(|setting| setting.model_note.clone()));
+            if chosen.len() == 1 { result.observed.totals.clone() } else { observed::totals(&[log]) };
+        let mut model =
+            observed::describe(log, totals, served.cost.clone(), served.overflow_rpm, options.show_keys);
+        model.prompt_fault_share = share;
+        let mut notes = served.prices.notes(log);
         match setting {
-            None => model.not_simulated = Some(settings::unknown_model(requests)),
-            Some(_) if options.observed_only => {}
-            Some(setting) => match setting.trace(requests) {
-                Ok(trace) => notes.extend(result.simulate(&mut model, requests, setting, trace, progress)?),
-                Err(why) => {
-                    model.not_simulated = Some(format!("{}; {}", why.message, why.help.unwrap_or_default()))
-                }
-            },
+            Some(setting) => notes.extend(result.add_reuse(&mut model, log, setting, options, progress)?),
+            None => {
+                model.not_simulated =
+                    Some(log.check_replayable().map_or_else(reason, |()| unknown_model(log)))
+            }
         }
         let whose = if chosen.len() > 1 { format!("{}: ", model.name()) } else { String::new() };
         result.notes.extend(notes.iter().map(|note| format!("{whose}{note}")));
@@ -102,30 +124,52 @@ pub fn replay(
     Ok(result)
 }
 
+fn served<'a>(log: &'a ModelLog, setting: Option<&'a LoggedSetting>, is_model_given: bool) -> Served<'a> {
+    let config = setting.map(|setting| &setting.config);
+    let load = config.map(|config| &config.loads[0]);
+    let prices = Prices::new(log, config, is_model_given);
+    // A model that the catalogue lacks but that takes keys is held to the documented overflow.
+    let documented = || {
+        let has_keys = log.requests.iter().any(|request| request.key != 0);
+        Fleet::load("calm").ok().filter(|_| has_keys)?.overflow_rpm.get().copied()
+    };
+    Served {
+        log,
+        cost: prices.cost(log),
+        prices,
+        min_tokens: load.map(|load| load.rules.min_tokens),
+        step_tokens: load.map_or(0, |load| load.rules.step_tokens),
+        overflow_rpm: load.map_or_else(documented, |load| load.overflow_rpm),
+    }
+}
+
+fn reason(error: Error) -> String {
+    [Some(error.message), error.help].into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
 impl ReplayResult {
-    /// Adds one model's cells and their comparison, and gives the notes on them.
-    fn simulate(
+    /// Adds what needs to know which requests share text: the shape of reuse, and the simulation.
+    fn add_reuse(
         &mut self,
         model: &mut ModelReplay,
         log: &ModelLog,
-        setting: Setting,
-        trace: Trace,
+        setting: &LoggedSetting,
+        options: &ReplayOptions,
         progress: &Progress,
     ) -> Result<Vec<String>> {
-        let workload = &setting.config.loads[0].workload;
-        let sharing = match workload.prefix_tokens {
-            _ if log.shows_prompts() => Sharing::Logged,
-            Some(_) => Sharing::Given,
-            None if trace.nodes.iter().any(|node| node.shared) => Sharing::Inferred,
-            None => Sharing::Unknown,
-        };
-        let copies = workload.copies;
-        let study = setting.study(log, trace)?;
-        let mut run = sweep::run(&study, progress)?;
-        model.comparison = Some(ranking::compare(model, &run.cells, copies, sharing, self.cells.len()));
-        self.cells.extend(run.cells.into_iter().zip(&study.cells).map(alternatives::spell_out));
-        run.assumptions.retain(|new| !self.assumptions.contains(new));
-        self.assumptions.extend(run.assumptions);
-        Ok(study.notes)
+        let has_own_costs = model.cost.as_ref().is_some_and(|cost| cost.priced_as == prices::THE_LOG);
+        let is_used = !(options.observed_only && has_own_costs);
+        let mut notes = Vec::from_iter(setting.model_note.clone().filter(|_| is_used));
+        match setting.trace(log) {
+            Ok(trace) => {
+                model.reuse = observed_reuse(log, &trace);
+                if !options.observed_only {
+                    notes.extend(self.simulate(model, log, setting.clone(), trace, progress)?);
+                }
+            }
+            Err(_) if options.observed_only => {}
+            Err(why) => model.not_simulated = Some(reason(why)),
+        }
+        Ok(notes)
     }
 }

@@ -1,17 +1,14 @@
 //! What a log shows, with no simulation.
 
-use super::{Cost, IdleGap, ModelReplay, Percentiles, Step, TokenSums, Totals};
-use crate::catalog::Fleet;
+use super::result::{Cost, IdleGap, ModelReplay, TokenSums, Totals};
 use crate::logs::{ModelLog, Request};
-use crate::result::KeyRate;
-use crate::scenario::Config;
+use crate::result::{KeyRate, ReuseShape};
+use crate::stats::observed::{Hits, periods};
+pub(crate) use crate::stats::observed::{percentiles, timeline};
 use crate::units::Time;
 
 const MOST_KEYS: usize = 32;
-const MOST_STEPS: usize = 60;
 const MOST_PERIODS: usize = 6;
-/// A step of the timeline holds about this many requests at least, so that it has a tail.
-const STEP_REQUESTS: usize = 20;
 
 /// Where each band of idle gaps starts, in minutes. They part where `in_memory` retention does.
 const GAPS: [(i64, &str); 7] = [
@@ -24,119 +21,68 @@ const GAPS: [(i64, &str); 7] = [
     (1440, "over 24 h"),
 ];
 
-/// Sums over the requests that have a cached count.
-#[derive(Debug, Clone, Copy, Default)]
-struct Hits {
-    requests: u64,
-    hits: u64,
-    input: u64,
-    cached: u64,
-}
-
-impl Hits {
-    fn of<'a>(requests: impl IntoIterator<Item = &'a Request>) -> Self {
-        requests.into_iter().fold(Self::default(), Self::with)
-    }
-
-    fn with(self, request: &Request) -> Self {
-        request.cached_tokens().map_or(self, |cached| Self {
-            requests: self.requests + 1,
-            hits: self.hits + u64::from(cached > 0),
-            input: self.input + u64::from(request.input_tokens),
-            cached: self.cached + u64::from(cached),
-        })
-    }
-
-    fn ratio(self) -> Option<f64> {
-        (self.requests > 0).then(|| self.cached as f64 / self.input as f64)
-    }
-}
-
 pub(super) fn totals(models: &[&ModelLog]) -> Totals {
     let requests = || models.iter().flat_map(|log| &log.requests);
-    let sum = |tokens: fn(&Request) -> u32| requests().map(|request| u64::from(tokens(request))).sum();
-    let (count, hits) = (requests().count() as u64, Hits::of(requests()));
+    let sum = |tokens: fn(&Request) -> u32| requests().map(|request| u64::from(tokens(request))).sum::<u64>();
+    let (count, hits) = (sum(|request| request.calls), Hits::of(requests()));
+    let is_summed = models.iter().any(|log| log.clock.is_summed);
     let first = models.iter().map(|log| log.start).min().unwrap_or_default();
     let last = models.iter().map(|log| log.start + log.span()).max().unwrap_or_default();
     Totals {
         requests: count,
         cached_unknown: count - hits.requests,
+        start_s: first.secs(),
         span_s: (last - first).secs(),
         tokens: TokenSums {
             input: sum(|request| request.input_tokens),
             cached: hits.ratio().map(|_| hits.cached),
+            written: Some(sum(|request| request.written_tokens)).filter(|tokens| *tokens > 0),
             output: sum(|request| request.output_tokens),
         },
         hit_ratio: hits.ratio(),
-        request_hit_ratio: hits.ratio().map(|_| hits.hits as f64 / hits.requests as f64),
+        request_hit_ratio: hits
+            .ratio()
+            .filter(|_| !is_summed)
+            .map(|_| hits.hits as f64 / hits.requests as f64),
         ttft_s: percentiles(requests().filter_map(Request::ttft_s)),
         total_s: percentiles(requests().filter_map(Request::total_s)),
     }
 }
 
-/// All that can be said of one model's requests before simulating. `config` is their logged setting.
+/// All that can be said of one model's requests before simulating.
 pub(super) fn describe(
     log: &ModelLog,
     observed: Totals,
-    config: Option<&Config>,
+    cost: Option<Cost>,
+    overflow_rpm: Option<u32>,
     show_keys: bool,
 ) -> ModelReplay {
-    let fleet = config.map(|config| config.fleet.clone()).or_else(|| Fleet::load("calm").ok());
-    let overflow_rpm = fleet.and_then(|fleet| fleet.overflow_rpm.get().copied());
     let keys = log.requests.iter().map(|request| request.key).max().unwrap_or(0);
-    let (key_rates, over_rate) = key_rates(log, keys, overflow_rpm.unwrap_or(u32::MAX), show_keys);
-    let (idle_gaps, idle_gaps_by) = idle_gaps(log, keys);
+    let (mut key_rates, over_rate) = key_rates(log, keys, overflow_rpm.unwrap_or(u32::MAX), show_keys);
+    let (mut idle_gaps, idle_gaps_by) = idle_gaps(log, keys);
+    // Sums and coarse times would show peaks and gaps that never were.
+    let has_times = log.check_replayable().is_ok();
+    if !has_times {
+        key_rates.clear();
+        idle_gaps.clear();
+    }
     ModelReplay {
         model: Some(log.model.clone()).filter(|model| !model.is_empty()),
-        cost: config.map(|config| cost(log, &observed, config)),
+        cost,
+        prompt_fault_share: 0.0,
         timeline: timeline(log),
-        periods: steps(log, MOST_PERIODS),
+        periods: periods(log, MOST_PERIODS),
         key_rates,
         keys,
         overflow_rpm,
-        over_rate_share: over_rate as f64 / observed.requests as f64,
+        over_rate_share: if has_times { over_rate as f64 / observed.requests as f64 } else { 0.0 },
         idle_gaps,
         idle_gaps_by: idle_gaps_by.to_owned(),
         observed,
+        reuse: ReuseShape::default(),
         comparison: None,
         not_simulated: None,
     }
-}
-
-pub(crate) fn percentiles(seconds: impl Iterator<Item = f64>) -> Option<Percentiles> {
-    let mut seconds: Vec<f32> = seconds.map(|seconds| seconds as f32).collect();
-    let count = seconds.len();
-    let mut at = |percent: usize| {
-        let (_, value, _) =
-            seconds.select_nth_unstable_by((count * percent).div_ceil(100) - 1, f32::total_cmp);
-        // By way of its shortest spelling, so that 0.8 does not become 0.800000011920929.
-        value.to_string().parse().unwrap_or(f64::from(*value))
-    };
-    (count > 0).then(|| Percentiles { requests: count as u64, p50: at(50), p95: at(95), p99: at(99) })
-}
-
-pub(crate) fn timeline(log: &ModelLog) -> Vec<Step> {
-    steps(log, MOST_STEPS)
-}
-
-fn steps(log: &ModelLog, most_steps: usize) -> Vec<Step> {
-    let steps = (log.requests.len() / STEP_REQUESTS).clamp(1, most_steps) as i64;
-    let length = Time(log.span().0 / steps + 1).max(Time::SECOND);
-    let mut rest = &log.requests[..];
-    let step = |index: i64| {
-        let (start, end) = (length * index, length * (index + 1));
-        let requests =
-            rest.split_off(..rest.partition_point(|request| request.arrival < end)).unwrap_or_default();
-        Step {
-            start_s: start.secs(),
-            end_s: end.secs(),
-            rpm: requests.len() as f64 / length.minutes(),
-            hit_ratio: Hits::of(requests).ratio(),
-            ttft_s: percentiles(requests.iter().filter_map(Request::ttft_s)),
-            total_s: percentiles(requests.iter().filter_map(Request::total_s)),
-        }
-    };
-    (0..=log.span().0 / length.0).map(step).collect()
 }
 
 /// The hottest keys, and how many requests found their key at `limit` already.
@@ -204,28 +150,4 @@ fn idle_gaps(log: &ModelLog, keys: u32) -> (Vec<IdleGap>, &'static str) {
             })
         });
     (gaps.collect(), by)
-}
-
-fn cost(log: &ModelLog, totals: &Totals, config: &Config) -> Cost {
-    let (price, known) = (&config.model.price, totals.requests - totals.cached_unknown);
-    let write_premium = config.loads[0].policy.write_price.unwrap_or(1.0) - 1.0;
-    let (mut billed, mut no_cache) = (0.0, 0.0);
-    for request in log.requests.iter().filter(|request| known == 0 || request.cached_tokens().is_some()) {
-        let long = price.long.filter(|long| request.input_tokens > long.over_tokens);
-        let (input, output) = long.map_or((1.0, 1.0), |long| (long.input_factor, long.output_factor));
-        let plain = input * price.input * f64::from(request.input_tokens)
-            + output * price.output * f64::from(request.output_tokens);
-        let saved = (price.input - price.cached) * f64::from(request.cached_tokens().unwrap_or(0));
-        billed += plain + input * (write_premium * price.input * f64::from(request.written_tokens) - saved);
-        no_cache += plain;
-    }
-    let per_token = price.factor(config.deployment.kind()) / 1e6;
-    let usd = (known > 0).then_some(billed * per_token);
-    Cost {
-        priced_as: config.model.name().to_owned(),
-        usd,
-        usd_per_1k_requests: usd.map(|usd| usd * 1000.0 / known as f64),
-        usd_no_cache: no_cache * per_token,
-        lacks_writes: write_premium > 0.0 && usd.is_some() && !log.has_writes(),
-    }
 }

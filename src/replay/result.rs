@@ -4,8 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::compare::Agreement;
 use crate::logs::Skip;
-use crate::result::{Assumption, Cell, KeyRate};
+use crate::result::{Assumption, Cell, KeyRate, ReuseShape};
+use crate::stats::{Percentiles, Period};
+
+/// What stands for the name of a model that the log does not name.
+pub(super) const UNNAMED_MODEL: &str = "unnamed model";
 
 /// The result of replaying a log.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -18,6 +23,18 @@ pub struct ReplayResult {
     pub formats: Vec<String>,
     /// What it shows, over all of `models`.
     pub observed: Observed,
+    /// What its times can tell.
+    #[serde(default)]
+    pub clock: Clock,
+    /// Where its money goes; null if none of it has a cached count and a price.
+    #[serde(default)]
+    pub bill: Option<Bill>,
+    /// Its faults, costliest first. Each is worth over 5% of its group's bill in its period.
+    #[serde(default)]
+    pub diagnosis: Vec<Diagnosis>,
+    /// Its requests by the columns that were asked for.
+    #[serde(default)]
+    pub groups: Vec<GroupTotals>,
     /// Each model's share, busiest first.
     pub models: Vec<ModelReplay>,
     /// Every setting that was simulated, model by model, the logged one first.
@@ -26,6 +43,107 @@ pub struct ReplayResult {
     pub assumptions: Vec<Assumption>,
     /// What was skipped, inferred or assumed.
     pub notes: Vec<String>,
+}
+
+/// What a log's times can tell.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Clock {
+    /// They are calendar dates. If not, the log's time zero is written as the start of 1970.
+    pub has_dates: bool,
+    /// They are rounded too far to give a rate.
+    pub is_too_coarse: bool,
+    /// Each row sums the calls of a period, as in a usage export.
+    pub is_summed: bool,
+}
+
+/// A log's bill in US dollars, against the best that its requests allow.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Bill {
+    /// As billed, for the requests that have a cached count and a price.
+    pub usd: f64,
+    /// Had each read all that it repeats; null if the price of a cached token is not known.
+    pub usd_best_reuse: Option<f64>,
+    /// The difference by cause, largest first. Unlike the diagnosis, it has the small causes too.
+    pub gap: Vec<CauseCost>,
+}
+
+/// One cause's part of the gap.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct CauseCost {
+    /// The cause.
+    pub code: Cause,
+    /// Its extra cost within the log.
+    pub usd: f64,
+}
+
+/// Why requests cost more than they had to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// Hits stop short of where they did.
+    PrefixChanged,
+    /// Prompts grow, and hits stay at the shared prefix.
+    HistoryNotReused,
+    /// Writes are paid for and never read.
+    WritesNotRead,
+    /// Misses follow pauses.
+    Expired,
+    /// Hits end at earlier turns, as behind a gateway without affinity.
+    Scattered,
+    /// A key runs above the overflow rate, and suffers for it.
+    HotKey,
+    /// Misses begin at a prompt length.
+    LargePrompts,
+    /// New conversations find the shared prefix cold. Where that is a fault, it is told as `expired`.
+    ColdStart,
+    /// Misses show no pattern.
+    Unexplained,
+}
+
+impl Cause {
+    /// Whether it lies in what is sent, where no key or retention reaches.
+    pub(super) fn is_in_prompts(self) -> bool {
+        matches!(
+            self,
+            Self::PrefixChanged | Self::HistoryNotReused | Self::WritesNotRead | Self::LargePrompts
+        )
+    }
+}
+
+/// One fault.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Diagnosis {
+    /// Its cause.
+    pub code: Cause,
+    /// Its extra cost within the log; null for a model with no price.
+    pub usd: Option<f64>,
+    /// When it began, in RFC 3339; null for the whole log.
+    pub start: Option<String>,
+    /// When it ended, or when its requests do.
+    pub end: Option<String>,
+    /// The labels of its requests, such as `support-bot, release v42`; null for all of them.
+    pub group: Option<String>,
+    /// The models that they went to.
+    pub models: Vec<String>,
+    /// All of that in words, with the evidence and the next step.
+    pub message: String,
+}
+
+/// The requests that have one value in a column.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct GroupTotals {
+    /// The column.
+    pub field: String,
+    /// The value; null for the requests that have none.
+    pub value: Option<String>,
+    /// How many there are.
+    pub requests: u64,
+    /// Cached tokens over input tokens.
+    pub hit_ratio: Option<f64>,
+    /// Their part of [`Bill::usd`].
+    pub usd: Option<f64>,
+    /// Their part of [`Bill::usd_best_reuse`].
+    pub usd_best_reuse: Option<f64>,
 }
 
 /// The whole log.
@@ -47,13 +165,16 @@ pub struct Totals {
     pub requests: u64,
     /// How many of them have no cached count. Hit ratios and cost leave those out.
     pub cached_unknown: u64,
+    /// The first arrival, in seconds on the log's clock: since 1970, where it has dates.
+    #[serde(default)]
+    pub start_s: f64,
     /// From the first arrival to the last.
     pub span_s: f64,
     /// Their tokens.
     pub tokens: TokenSums,
     /// Cached tokens over input tokens.
     pub hit_ratio: Option<f64>,
-    /// The share of requests with any cached token.
+    /// The share of requests with any cached token; null for a usage export.
     pub request_hit_ratio: Option<f64>,
     /// Time to the first token.
     pub ttft_s: Option<Percentiles>,
@@ -68,21 +189,11 @@ pub struct TokenSums {
     pub input: u64,
     /// Input read from the cache, in the requests that say.
     pub cached: Option<u64>,
+    /// Input written to the cache, where the log counts any.
+    #[serde(default)]
+    pub written: Option<u64>,
     /// Output, reasoning included.
     pub output: u64,
-}
-
-/// A logged latency in seconds, by nearest rank.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Percentiles {
-    /// How many requests have it.
-    pub requests: u64,
-    /// The median.
-    pub p50: f64,
-    /// The 95th percentile.
-    pub p95: f64,
-    /// The 99th percentile.
-    pub p99: f64,
 }
 
 /// The requests to one model.
@@ -92,12 +203,16 @@ pub struct ModelReplay {
     pub model: Option<String>,
     /// Their totals.
     pub observed: Totals,
-    /// Their bill at token prices; null for a model that the catalogue lacks.
+    /// What the faults in their prompts cost, as a share of their bill: the causes `prefix_changed`,
+    /// `history_not_reused`, `writes_not_read` and `large_prompts`.
+    #[serde(default)]
+    pub prompt_fault_share: f64,
+    /// Their bill at token prices; null where neither the catalogue nor the log has a price.
     pub cost: Option<Cost>,
     /// Figures over time.
-    pub timeline: Vec<Step>,
+    pub timeline: Vec<Period>,
     /// The same, in a few long steps.
-    pub periods: Vec<Step>,
+    pub periods: Vec<Period>,
     /// The keys with the highest peaks, at most 32, numbered in order of first use.
     pub key_rates: Vec<KeyRate>,
     /// How many keys there are.
@@ -110,6 +225,9 @@ pub struct ModelReplay {
     pub idle_gaps: Vec<IdleGap>,
     /// What that request shares with it: `conversation`, `key` or `model`.
     pub idle_gaps_by: String,
+    /// The hit ratio by turn and by length, and what follow-ups kept.
+    #[serde(default)]
+    pub reuse: ReuseShape,
     /// What the simulation says, if there was one.
     pub comparison: Option<Comparison>,
     /// Otherwise, what it lacked.
@@ -119,40 +237,24 @@ pub struct ModelReplay {
 impl ModelReplay {
     /// The model's name, or words in its place.
     pub fn name(&self) -> &str {
-        self.model.as_deref().unwrap_or("unnamed model")
+        self.model.as_deref().unwrap_or(UNNAMED_MODEL)
     }
 }
 
 /// US dollars at token prices.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Cost {
-    /// The model whose prices these are.
+    /// The model whose prices these are, or `the log` where they are its own costs.
     pub priced_as: String,
     /// For the requests that have a cached count.
     pub usd: Option<f64>,
     /// The same, for a thousand of them.
     pub usd_per_1k_requests: Option<f64>,
-    /// For the same requests with no cache, or for all if none has a count.
-    pub usd_no_cache: f64,
+    /// For the same requests with no cache, or for all if none has a count. Null where the log's
+    /// own costs do not show the price of an uncached token.
+    pub usd_no_cache: Option<f64>,
     /// The model charges more for cache writes and the log counts none, so the bill was higher.
     pub lacks_writes: bool,
-}
-
-/// The requests that arrived in one stretch of the log.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    /// When it starts, since the model's first request.
-    pub start_s: f64,
-    /// When it ends.
-    pub end_s: f64,
-    /// Requests a minute.
-    pub rpm: f64,
-    /// Cached tokens over input tokens.
-    pub hit_ratio: Option<f64>,
-    /// Time to the first token.
-    pub ttft_s: Option<Percentiles>,
-    /// Time to the last token.
-    pub total_s: Option<Percentiles>,
 }
 
 /// The requests that have a cached count and followed an idle gap of about one length.
@@ -175,6 +277,15 @@ pub struct Comparison {
     pub as_logged: usize,
     /// How far that is from the log.
     pub gap: Gap,
+    /// Each observed figure beside the simulated one, and whether they agree.
+    #[serde(default)]
+    pub agreement: Agreement,
+    /// Over 5% of the model's bill is due to a fault that keys and retention do not touch.
+    #[serde(default)]
+    pub has_unsimulated_fault: bool,
+    /// There is such a fault, or some figure does not agree, so the ranking is no advice.
+    #[serde(default)]
+    pub misses_log: bool,
     /// How the prefix that conversations share is known.
     pub sharing: Sharing,
     /// How many copies of the log the ranked settings carry.
@@ -182,7 +293,7 @@ pub struct Comparison {
     /// The logged setting among them.
     pub baseline: usize,
     /// Best first. Each is the cheapest of the rest whose TTFT p95 is within 25% of the shortest;
-    /// within 1% in cost, the shorter tail wins, and then the smaller change.
+    /// at equal cost, the shorter tail wins, and then the smaller change.
     pub ranking: Vec<usize>,
 }
 

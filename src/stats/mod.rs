@@ -7,6 +7,7 @@
 mod bill;
 mod histogram;
 mod interval;
+pub(crate) mod observed;
 mod overload;
 mod rare;
 mod recorder;
@@ -15,6 +16,7 @@ mod summary;
 mod tally;
 
 pub use histogram::Histogram;
+pub use observed::{Percentiles, Period};
 pub(crate) use recorder::Recorder;
 pub use reuse::observed_reuse;
 pub(crate) use reuse::{ReuseTally, Turn};

@@ -1,104 +1,103 @@
-//! Charts of what a log shows.
+//! A replay's bar charts. Dollars are for the whole log or for 1,000 requests, as in its tables.
 
-use crate::replay::{ModelReplay, Percentiles, Step};
-use crate::report::chart::{
-    Axis, Bar, Bars, Colour, Key, Lines, Panel, Plot, Point, Row, Series, Spacing, Stroke, exact,
-};
+use super::tables::listed;
+use super::words::{case_name, cause_name};
+use crate::replay::{Comparison, ModelReplay, ReplayResult};
+use crate::report::chart::{Axis, Bar, Bars, Colour, LegendKey, Mark, Plot, Row, Spacing, exact};
 use crate::report::format::{Unit, count};
 use crate::report::{Chart, key_rates};
-use crate::result::{Cell, TimePoint};
+use crate::result::{Cell, Figure};
 
 const MOST_KEYS: usize = 16;
 
-pub(super) fn observed(model: &ModelReplay, as_logged: Option<&Cell>) -> Vec<Chart> {
-    [over_time(model, as_logged), key_rates(model), idle_gaps(model)].into_iter().flatten().collect()
+pub(super) fn observed(model: &ModelReplay) -> impl Iterator<Item = Chart> {
+    [key_rates(model), idle_gaps(model)].into_iter().flatten()
 }
 
-fn footnote(model: &ModelReplay) -> String {
+/// Names the fleet if the chart shows a `simulated` cell.
+pub(super) fn footnote(model: &ModelReplay, simulated: Option<&Cell>) -> String {
     let (requests, span) =
         (count(model.observed.requests, "logged request"), Unit::Duration.format(model.observed.span_s));
-    format!("Observed in {requests} over {span}.")
+    let fleet = simulated.map(|cell| format!(" Simulated by prefixsim on the {} fleet.", cell.setup.fleet));
+    format!("{requests} over {span}.{}", fleet.unwrap_or_default())
 }
 
-fn over_time(model: &ModelReplay, as_logged: Option<&Cell>) -> Option<Chart> {
-    let [step, _, ..] = &model.timeline[..] else { return None };
-    let point = |start: f64, end: f64, value: Option<f64>| {
-        Point::new(start.midpoint(end), exact(value.unwrap_or(f64::NAN)))
+fn column(title: &str, unit: Unit) -> (Axis, Vec<Mark>) {
+    (Axis::new(title, unit, Spacing::FromZero), Vec::new())
+}
+
+/// The best bill, then each cause's part laid after it, up to the bill.
+pub(super) fn money(result: &ReplayResult) -> Option<Chart> {
+    let bill = result.bill.as_ref().filter(|bill| !bill.gap.is_empty())?;
+    let best = bill.usd_best_reuse?;
+    let row = |label: &str, key: LegendKey, from: f64, usd: f64| Row {
+        group: String::new(),
+        label: label.to_owned(),
+        bars: vec![Bar {
+            spans: vec![(key, from, from + usd)],
+            text: Unit::Usd.format(usd),
+            ..Bar::default()
+        }],
     };
-    let observed = |read: &dyn Fn(&Step) -> Option<f64>| Series {
-        name: "observed".into(),
-        points: model.timeline.iter().map(|step| point(step.start_s, step.end_s, read(step))).collect(),
-        ..Series::default()
-    };
-    let is_idle =
-        |time: f64| model.timeline.get((time / step.end_s) as usize).is_none_or(|step| step.rpm == 0.0);
-    let simulated = |read: fn(&TimePoint) -> Option<f64>| Series {
-        name: "simulated as logged".into(),
-        colour: Colour::RED,
-        points: as_logged
-            .iter()
-            .flat_map(|cell| &cell.timeline)
-            // Its steps may be shorter, and its line breaks only where the log's does.
-            .filter(|point| read(point).is_some() || is_idle(point.start_s))
-            .map(|step| point(step.start_s, step.end_s, read(step)))
-            .collect(),
-        ..Series::default()
-    };
-    let latency = |read: fn(&Step) -> Option<Percentiles>| {
-        vec![
-            Series { variant: "p95".into(), ..observed(&|step| read(step).map(|at| at.p95)) },
-            Series {
-                variant: "p50".into(),
-                stroke: Stroke::Dashed,
-                ..observed(&|step| read(step).map(|at| at.p50))
-            },
-        ]
-    };
-    let mut ttft = latency(|step| step.ttft_s);
-    if as_logged.is_some_and(|cell| !cell.saturated)
-        && (model.observed.ttft_s.is_some() || model.observed.total_s.is_none())
-    {
-        ttft.push(Series { variant: "p95".into(), ..simulated(|step| step.ttft_p95_s) });
+    let mut rows = vec![row("with the best reuse", LegendKey::new("", Colour::BLUE), 0.0, best)];
+    let mut so_far = best;
+    for part in &bill.gap {
+        let key = match result.diagnosis.iter().any(|fault| fault.code == part.code) {
+            true => LegendKey::new("includes a fault in the diagnosis", Colour::RED),
+            false => LegendKey::new("no fault found", Colour::GREY),
+        };
+        rows.push(row(cause_name(part.code), key, so_far, part.usd));
+        so_far += part.usd;
     }
-    let total = if model.observed.ttft_s.is_none() { latency(|step| step.total_s) } else { Vec::new() };
-    let panels = [
-        (
-            Axis::new("Hit ratio", Unit::Share, Spacing::FromZero),
-            vec![observed(&|step| step.hit_ratio), simulated(|step| step.hit_ratio)],
-        ),
-        (Axis::new("TTFT", Unit::Seconds, Spacing::Wide), ttft),
-        (Axis::new("Total latency", Unit::Seconds, Spacing::Wide), total),
-        (
-            Axis::new("Requests a minute", Unit::Number, Spacing::FromZero),
-            vec![observed(&|step| Some(step.rpm))],
-        ),
-    ];
-    let panels = panels.into_iter().filter_map(|(y, mut series)| {
-        series.retain(|series| series.points.iter().any(|point| !point.y.value.is_nan()));
-        // The log is drawn on top of the simulation.
-        series.reverse();
-        (!series.is_empty()).then_some(Panel { y, marks: Vec::new(), series })
-    });
-    let simulation =
-        as_logged.map(|cell| format!(" Simulated by prefixsim on the {} fleet.", cell.setup.fleet));
+    rows.push(row("the bill", LegendKey::new("", Colour::BLUE), 0.0, bill.usd));
+    let totals = &result.observed.totals;
     Some(Chart {
-        name: "over-time".into(),
-        title: "Hit ratio and the latency tail, over time".into(),
-        subtitle: format!(
-            "Each observed point is a step of {}. A tail that moves while the hit ratio holds is not the cache's doing.",
-            Unit::Duration.format(step.end_s - step.start_s)
+        name: "cost-by-cause".into(),
+        title: "Where the money goes".into(),
+        subtitle: "The bill with the best reuse that these requests allow, and what each cause adds to it."
+            .into(),
+        footnote: format!(
+            "{} over {}, at token prices. Nothing here is simulated.",
+            count(totals.requests, "logged request"),
+            Unit::Duration.format(totals.span_s)
         ),
-        footnote: footnote(model) + &simulation.unwrap_or_default(),
-        plot: Plot::Lines(Lines {
-            x: Axis::new("Time since the first request", Unit::Duration, Spacing::Fitted),
-            marks: Vec::new(),
-            panels: panels.collect(),
-        }),
+        plot: Plot::Bars(Bars { columns: vec![column("Cost over the whole log", Unit::Usd)], rows }),
+    })
+}
+
+pub(super) fn settings(model: &ModelReplay, comparison: &Comparison, cells: &[Cell]) -> Option<Chart> {
+    let row = |index: usize| {
+        let (cell, figures) = (&cells[index], &cells[index].figures);
+        let colour = if index == comparison.baseline { Colour::GREY } else { Colour::BLUE };
+        let bar = |figure: Figure, unit| Bar::of(LegendKey::new("", colour), figure, unit);
+        let tail = match cell.saturated {
+            true => Bar { text: "overloaded".into(), ..Bar::default() },
+            false => bar(figures.ttft_s.p95.figure, Unit::Seconds),
+        };
+        let bars =
+            vec![bar(figures.hit_ratio, Unit::Share), tail, bar(figures.usd_per_1k_requests, Unit::Usd)];
+        Row { group: String::new(), label: case_name(cell).to_owned(), bars }
+    };
+    let subtitle = match comparison.misses_log {
+        true => "The simulation misses the log, so these are not ranked.",
+        false => "Best first. Whiskers are 95% intervals.",
+    };
+    let columns = vec![
+        column("Hit ratio", Unit::Share),
+        column("TTFT p95", Unit::Seconds),
+        column("Cost of 1,000 requests", Unit::Usd),
+    ];
+    (comparison.ranking.len() > 1).then(|| Chart {
+        name: "hit-and-latency".into(),
+        title: "Simulated hit ratio, TTFT p95 and cost, by setting".into(),
+        subtitle: subtitle.into(),
+        footnote: footnote(model, Some(&cells[comparison.baseline])),
+        plot: Plot::Bars(Bars { columns, rows: listed(comparison).into_iter().map(row).collect() }),
     })
 }
 
 fn key_rates(model: &ModelReplay) -> Option<Chart> {
-    let limit = model.overflow_rpm?;
+    let limit = model.overflow_rpm.filter(|_| !model.key_rates.is_empty())?;
     let shown = match model.keys {
         0 => "The log has no keys, so all its requests count as one.".to_owned(),
         keys if keys as usize > MOST_KEYS => {
@@ -107,7 +106,7 @@ fn key_rates(model: &ModelReplay) -> Option<Chart> {
         _ => String::new(),
     };
     let keys = model.key_rates.iter().take(MOST_KEYS).map(|key| (String::new(), key));
-    Some(key_rates::chart(keys, limit, format!("{} {shown}", footnote(model)).trim_end().to_owned()))
+    Some(key_rates::chart(keys, limit, format!("{} {shown}", footnote(model, None)).trim_end().to_owned()))
 }
 
 fn idle_gaps(model: &ModelReplay) -> Option<Chart> {
@@ -116,19 +115,15 @@ fn idle_gaps(model: &ModelReplay) -> Option<Chart> {
         group: String::new(),
         label: gap.label.clone(),
         bars: vec![
-            Bar::of(Key::new("", Colour::BLUE), exact(gap.hit_ratio), Unit::Share),
-            Bar::of(Key::new("", Colour::GREY), exact(gap.requests as f64), Unit::Number),
+            Bar::of(LegendKey::new("", Colour::BLUE), exact(gap.hit_ratio), Unit::Share),
+            Bar::of(LegendKey::new("", Colour::GREY), exact(gap.requests as f64), Unit::Number),
         ],
     });
-    let column = |title, unit| (Axis::new(title, unit, Spacing::FromZero), Vec::new());
     Some(Chart {
         name: "idle-gaps".into(),
         title: "Hit ratio by idle gap".into(),
-        subtitle: format!(
-            "The gap is the time since the {}'s last request. A fall after 5-10 minutes is in_memory expiry.",
-            model.idle_gaps_by
-        ),
-        footnote: footnote(model),
+        subtitle: format!("The gap is the time since the {}'s last request.", model.idle_gaps_by),
+        footnote: footnote(model, None),
         plot: Plot::Bars(Bars {
             columns: vec![column("Hit ratio", Unit::Share), column("Requests", Unit::Number)],
             rows: rows.collect(),

@@ -1,15 +1,13 @@
-//! What a replay's figures mean, in sentences.
+//! What a replay's figures mean, in sentences. The diagnosis brings its own.
 
-use super::case_name;
-use super::tables::{period, signed, tail, tail_in};
-use crate::replay::{Comparison, IdleGap, ModelReplay, Sharing, Step};
-use crate::report::format::{Unit, count};
+use super::words::{case_name, period, signed, tail_in, tail_name};
+use crate::compare::{Contrast, Observation, SAME_COST};
+use crate::replay::calendar::Calendar;
+use crate::replay::{Comparison, ModelReplay, Period, ReplayResult, Sharing};
+use crate::report::format::{Unit, count, list};
 use crate::result::Cell;
 
-/// A simulation this far from the log, in hit ratio or as a share of its tail, does not describe it.
-const FAR_HIT_RATIO: f64 = 0.05;
-const FAR_TAIL: f64 = 0.3;
-/// A tail that grows by this factor, while the hit ratio falls by no more than this, has another cause.
+/// A tail that grows by this factor, while the hit ratio falls by no more than this, is pointed out.
 const LONGER_TAIL: f64 = 1.5;
 const SAME_HIT_RATIO: f64 = 0.025;
 /// A setting at this share of the best one's cost is worth naming, though its tail is longer.
@@ -17,159 +15,188 @@ const CLEARLY_CHEAPER: f64 = 0.95;
 /// Fewer requests than this show no pattern.
 const FEW: u64 = 20;
 
-pub(super) fn observed(model: &ModelReplay) -> Vec<String> {
-    let unknown = model
-        .observed
-        .hit_ratio
-        .is_none()
-        .then(|| "The log has no cached counts, so its own hit ratio is unknown.".to_owned());
-    let unsimulated = model.not_simulated.as_ref().map(|why| format!("Nothing was simulated: {why}."));
-    [unknown, moving_tail(model), hot_keys(model), cooling(model), unsimulated]
-        .into_iter()
-        .flatten()
-        .collect()
-}
-
-fn moving_tail(model: &ModelReplay) -> Option<String> {
-    let figures =
-        |step: &Step| Some((tail_in(step, model).filter(|at| at.requests >= FEW)?.p95, step.hit_ratio?));
-    let mut periods: Vec<_> =
-        model.periods.iter().filter_map(|step| Some((figures(step)?, period(step, model)))).collect();
-    periods.sort_by(|a, b| a.0.0.total_cmp(&b.0.0));
-    let [((fast, fast_hits), fast_period), .., ((slow, slow_hits), slow_period)] = &periods[..] else {
-        return None;
+/// The bill, and the bill with the best reuse.
+pub(super) fn verdict(result: &ReplayResult) -> String {
+    let Some(bill) = &result.bill else {
+        return match result.observed.totals.hit_ratio {
+            None => "The log has no cached counts, so its own hit ratio is unknown, and so is its bill."
+                .to_owned(),
+            Some(ratio) => format!(
+                "The hit ratio is {}. No price is known for these requests.",
+                Unit::Share.format(ratio)
+            ),
+        };
     };
-    let (name, _) =
-        tail(model).filter(|_| *slow > LONGER_TAIL * fast && slow_hits + SAME_HIT_RATIO >= *fast_hits)?;
-    let [fast, slow] = [fast, slow].map(|seconds| Unit::Seconds.format(*seconds));
-    let [fast_hits, slow_hits] = [fast_hits, slow_hits].map(|share| Unit::Share.format(*share));
-    Some(format!(
-        "The hit ratio hides a bad tail: {name} p95 is {slow} at {slow_period}, with {slow_hits} of input \
-         cached, against {fast} at {fast_period}, with {fast_hits}."
-    ))
+    let has_cost = |model: &&ModelReplay| model.cost.as_ref().is_some_and(|cost| cost.usd.is_some());
+    let is_whole = result.models.iter().all(|model| has_cost(&model) && model.observed.cached_unknown == 0);
+    let subject = if is_whole { "These requests" } else { "The requests whose cost is known" };
+    let usd = Unit::Usd.format(bill.usd);
+    match bill.usd_best_reuse {
+        None => format!("{subject} cost {usd}."),
+        Some(_) if bill.gap.is_empty() => {
+            format!("{subject} cost {usd}, and the log shows no reuse that they missed.")
+        }
+        Some(best) => format!(
+            "{subject} cost {usd}. With the best reuse that they allow, they would have cost {}, or {} less.",
+            Unit::Usd.format(best),
+            Unit::Share.format(1.0 - best / bill.usd)
+        ),
+    }
 }
 
-fn hot_keys(model: &ModelReplay) -> Option<String> {
-    let (hottest, limit) = (model.key_rates.first()?, model.overflow_rpm?);
-    let (peak, share) =
-        (count(hottest.peak_rpm.into(), "request"), Unit::Share.format(model.over_rate_share));
-    let requests = model.observed.requests;
-    Some(match model.keys {
-        keys if requests >= FEW && u64::from(keys) * 10 >= requests * 9 => format!(
-            "{} have {}. A key that is new each time keeps a request from what the others cached.",
-            count(requests, "request"),
-            count(keys.into(), "different key")
-        ),
-        _ if hottest.peak_rpm <= limit => return None,
-        0 => format!(
-            "The log has no keys, and peaks at {peak} in 60 s. If none were sent, a shared prefix overflows above {limit}."
-        ),
-        _ => format!(
-            "The hottest key peaks at {peak} in 60 s, and {share} of requests found their key at the {limit} that a machine takes."
-        ),
+pub(super) fn diagnosis(result: &ReplayResult) -> Vec<String> {
+    let has_gap = result.bill.as_ref().is_some_and(|bill| !bill.gap.is_empty());
+    match &result.diagnosis[..] {
+        [] if has_gap => vec!["No fault was found that is worth over 5% of a group's bill.".to_owned()],
+        faults => faults.iter().map(|fault| fault.message.clone()).collect(),
+    }
+}
+
+pub(super) fn observed(model: &ModelReplay, calendar: Calendar) -> Vec<String> {
+    let unsimulated = model.not_simulated.as_ref().map(|why| format!("Nothing was simulated: {why}."));
+    [moving_tail(model, calendar), new_keys(model), unsimulated].into_iter().flatten().collect()
+}
+
+fn moving_tail(model: &ModelReplay, calendar: Calendar) -> Option<String> {
+    struct Timed<'a> {
+        period: &'a Period,
+        p95: f64,
+        hit_ratio: f64,
+    }
+    let timed = model.periods.iter().filter_map(|period| {
+        let p95 = tail_in(period, model).filter(|tail| tail.requests >= FEW)?.p95;
+        Some(Timed { period, p95, hit_ratio: period.hit_ratio? })
+    });
+    let mut timed: Vec<Timed> = timed.collect();
+    timed.sort_by(|a, b| a.p95.total_cmp(&b.p95));
+    let [fast, .., slow] = &timed[..] else { return None };
+    let words = |at: &Timed| {
+        let (p95, cached) = (Unit::Seconds.format(at.p95), Unit::Share.format(at.hit_ratio));
+        format!("{p95} at {}, with {cached} of input cached", period(at.period, model, calendar))
+    };
+    (slow.p95 > LONGER_TAIL * fast.p95 && slow.hit_ratio + SAME_HIT_RATIO >= fast.hit_ratio).then(|| {
+        format!(
+            "The tail moves with no fall in the hit ratio: {} p95 is {}, against {}.",
+            tail_name(model),
+            words(slow),
+            words(fast)
+        )
     })
 }
 
-/// The first band past five idle minutes in which hits have clearly fallen off.
-fn cooling(model: &ModelReplay) -> Option<String> {
-    let mut gaps = model.idle_gaps.iter().filter(|gap| gap.from_s.is_some() && gap.requests >= FEW);
-    let warm = gaps.next().filter(|gap| gap.from_s < Some(300.0))?;
-    let cold: &IdleGap =
-        gaps.find(|gap| gap.from_s >= Some(300.0) && gap.hit_ratio < warm.hit_ratio - 0.2)?;
-    let [before, after] = [warm, cold]
-        .map(|gap| format!("{} after an idle gap of {}", Unit::Share.format(gap.hit_ratio), gap.label));
-    Some(format!("The cache goes cold: the hit ratio is {before}, and {after}."))
+fn new_keys(model: &ModelReplay) -> Option<String> {
+    let (requests, keys) = (model.observed.requests, u64::from(model.keys));
+    (requests >= FEW && keys * 10 >= requests * 9).then(|| {
+        format!(
+            "{} have {}. A key that is new each time can keep a request from what the others cached.",
+            count(requests, "request"),
+            count(keys, "different key")
+        )
+    })
 }
 
 pub(super) fn simulated(model: &ModelReplay, comparison: &Comparison, cells: &[Cell]) -> Vec<String> {
+    let as_logged = &cells[comparison.as_logged];
+    let mut sentences = match comparison.misses_log {
+        _ if comparison.has_unsimulated_fault => vec![
+            "The simulation does not model the fault above, so no setting is called best. Mend that first."
+                .to_owned(),
+        ],
+        true => vec![miss(model, comparison, as_logged)],
+        false => {
+            [Some(choice(comparison, cells)), cheaper(comparison, cells)].into_iter().flatten().collect()
+        }
+    };
+    if comparison.sharing == Sharing::Unknown && !comparison.has_unsimulated_fault {
+        sentences.push(
+            "The log shows no prefix that its conversations share, so no simulated setting gains from one. If \
+             they open with the same text, give its length: `--prefix-tokens N`."
+                .to_owned(),
+        );
+    }
+    sentences
+}
+
+fn choice(comparison: &Comparison, cells: &[Cell]) -> String {
     let (today, best) = (&cells[comparison.baseline], &cells[comparison.ranking[0]]);
-    let at = if comparison.copies > 1 {
-        format!("At {} times the traffic, the", comparison.copies)
-    } else {
-        "The".to_owned()
+    let at = match comparison.copies {
+        1 => "In simulation".to_owned(),
+        copies => format!("In simulation at {copies} times the traffic"),
     };
-    let choice = if comparison.ranking[0] == comparison.baseline {
-        format!("{at} logged setting does as well as any that was tried.")
-    } else {
-        let change = |figure: fn(&Cell) -> String| match (figure(today), figure(best)) {
-            (before, after) if before == after => format!("stays at {after}"),
-            (before, after) => format!("goes from {before} to {after}"),
-        };
-        format!(
-            "{at} best setting tried is \"{}\": in simulation, the hit ratio {}, TTFT p95 {}, and the cost of 1,000 requests {}.",
-            case_name(best),
-            change(|cell| Unit::Share.format(cell.figures.hit_ratio.value)),
-            change(|cell| if cell.saturated {
-                "overloaded".into()
-            } else {
-                Unit::Seconds.format(cell.figures.ttft_s.p95.figure.value)
-            }),
-            change(|cell| Unit::Usd.format(cell.figures.usd_per_1k_requests.value)),
-        )
+    if comparison.ranking[0] == comparison.baseline {
+        return format!("{at}, no other key or retention that was tried ranks above the logged one.");
+    }
+    let change = |figure: fn(&Cell) -> String| match (figure(today), figure(best)) {
+        (before, after) if before == after => format!("stays at {after}"),
+        (before, after) => format!("goes from {before} to {after}"),
     };
+    let costs = [best, today].map(|cell| &cell.figures.usd_per_1k_requests);
+    let doubt = match Contrast::between(costs[0], costs[1], SAME_COST) {
+        Contrast::Unclear => " The trials are too few to confirm that difference in cost.",
+        _ => "",
+    };
+    format!(
+        "{at}, the best setting tried is \"{}\": the hit ratio {}, TTFT p95 {}, and the cost of 1,000 requests {}.{doubt}",
+        case_name(best),
+        change(|cell| Unit::Share.format(cell.figures.hit_ratio.value)),
+        change(|cell| match cell.saturated {
+            true => "overloaded".into(),
+            false => Unit::Seconds.format(cell.figures.ttft_s.p95.figure.value),
+        }),
+        change(|cell| Unit::Usd.format(cell.figures.usd_per_1k_requests.value)),
+    )
+}
+
+fn cheaper(comparison: &Comparison, cells: &[Cell]) -> Option<String> {
     let usd = |cell: &Cell| cell.figures.usd_per_1k_requests.value;
     let mut served = comparison.ranking.iter().map(|&cell| &cells[cell]).filter(|cell| !cell.saturated);
-    let cheaper = served.find(|cell| usd(cell) < CLEARLY_CHEAPER * usd(best)).map(|cell| {
-        format!(
-            "If a TTFT p95 of {} will do, \"{}\" costs only {}.",
-            Unit::Seconds.format(cell.figures.ttft_s.p95.figure.value),
-            case_name(cell),
-            Unit::Usd.format(usd(cell))
-        )
-    });
-    let unshared = (comparison.sharing == Sharing::Unknown).then(|| {
-        "The log shows no prefix that its conversations share, so no setting gains from one. If they open \
-         with the same text, give its length: `--prefix-tokens N`."
-            .to_owned()
-    });
-    let fit = fit(model, comparison, &cells[comparison.as_logged]);
-    [Some(choice), cheaper, Some(fit), unshared].into_iter().flatten().collect()
+    let cell = served.find(|cell| usd(cell) < CLEARLY_CHEAPER * usd(&cells[comparison.ranking[0]]))?;
+    Some(format!(
+        "If a TTFT p95 of {} will do, \"{}\" costs only {} for 1,000 requests.",
+        Unit::Seconds.format(cell.figures.ttft_s.p95.figure.value),
+        case_name(cell),
+        Unit::Usd.format(usd(cell))
+    ))
 }
 
-pub(super) fn caveat(comparison: &Comparison) -> Option<String> {
-    (comparison.sharing == Sharing::Inferred).then(|| {
-        "Prompts that found as many tokens cached are taken to open with the same text. If they differ, \
-         by tenant say, fewer keys gain less than is shown."
-            .to_owned()
-    })
-}
-
-/// How far the ranking can be trusted, going by the one setting that can be checked.
-fn fit(model: &ModelReplay, comparison: &Comparison, cell: &Cell) -> String {
-    let gap = comparison.gap;
-    let tail = tail(model).zip(gap.ttft_p95_s.or(gap.total_p95_s));
-    let hit_ratio = gap
-        .hit_ratio
-        .map(|gap| (format!("{} in hit ratio", signed(gap, Unit::Share)), gap.abs() > FAR_HIT_RATIO));
-    let tail = tail.map(|((name, at), gap)| {
-        (format!("{} in {name} p95", signed(gap, Unit::Seconds)), gap.abs() > FAR_TAIL * at.p95)
-    });
-    let (gaps, are_far): (Vec<String>, Vec<bool>) = hit_ratio.into_iter().chain(tail).unzip();
-    let (gaps, refit) =
-        (gaps.join(" and "), "`prefixsim fit` estimates a fleet from this log, which `--fleet` takes.");
+/// How the simulation of the logged setting differs from the log, and what may bring it nearer.
+fn miss(model: &ModelReplay, comparison: &Comparison, cell: &Cell) -> String {
+    const REFIT: &str = "`prefixsim fit` estimates a fleet from this log, which `--fleet` takes.";
     if cell.saturated {
-        format!(
-            "The `{}` fleet cannot carry the traffic that the log shows was served. {refit}",
-            cell.setup.fleet
-        )
-    } else if gaps.is_empty() {
-        "The log has no hit ratio or latency to check the simulation against.".to_owned()
-    } else if are_far.contains(&true) {
-        let advice = match gap.hit_ratio.filter(|gap| gap.abs() > FAR_HIT_RATIO) {
-            Some(..0.0) if model.keys == 0 => {
-                "If keys were sent but not logged, say which: `--set workload.key=conversation` or \
-                 `--set workload.buckets=N`. "
-            }
-            Some(0.0..) if comparison.sharing == Sharing::Inferred => {
-                "The log may have more different prompts than its cached counts tell apart. "
-            }
-            _ => "",
-        };
-        format!(
-            "The simulation misses the log by {gaps}, so read the ranking as a direction and not as a \
-             forecast. {advice}{refit}"
-        )
-    } else {
-        format!("The simulation is near the log: {gaps}.")
+        let fleet = &cell.setup.fleet;
+        return format!(
+            "The `{fleet}` fleet cannot carry the traffic that was served, so no setting is called best. {REFIT}"
+        );
     }
+    let (agreement, gap) = (comparison.agreement, comparison.gap);
+    let figures = [
+        ("hit ratio", agreement.hit_ratio, gap.hit_ratio, Unit::Share),
+        ("TTFT p50", agreement.ttft_p50_s, gap.ttft_p50_s, Unit::Seconds),
+        ("TTFT p95", agreement.ttft_p95_s, gap.ttft_p95_s, Unit::Seconds),
+        ("total latency p95", agreement.total_p95_s, gap.total_p95_s, Unit::Seconds),
+    ];
+    let missed = |(name, figure, gap, unit): (&str, Option<Observation>, Option<f64>, Unit)| {
+        figure.filter(|figure| !figure.agrees)?;
+        Some(format!("{} in {name}", signed(gap?, unit)))
+    };
+    let gaps: Vec<String> = figures.into_iter().filter_map(missed).collect();
+    let is_too_low = agreement.misses_hit_ratio() && gap.hit_ratio < Some(0.0);
+    let advice = match is_too_low && model.keys == 0 && cell.setup.overflow_rpm.is_some() {
+        true => {
+            "If keys were sent but not logged, say which: `--set workload.key=conversation` or `--set workload.buckets=N`. "
+        }
+        false => "",
+    };
+    format!("The simulation misses the log by {}, so no setting is called best. {advice}{REFIT}", list(&gaps))
+}
+
+/// Those that the cells do not carry themselves.
+pub(super) fn caveats(comparison: &Comparison) -> impl Iterator<Item = String> {
+    let unchecked = (comparison.gap.hit_ratio.is_none())
+        .then_some("The log has no hit ratio to check the simulation against.");
+    let inferred = (comparison.sharing == Sharing::Inferred).then_some(
+        "Prompts that found as many tokens cached are taken to open with the same text. If they differ, \
+         by tenant say, fewer keys gain less than is shown.",
+    );
+    unchecked.into_iter().chain(inferred).map(str::to_owned)
 }

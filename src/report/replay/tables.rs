@@ -1,16 +1,18 @@
 //! The tables of a replay.
 
-use super::case_name;
-use crate::replay::{Comparison, ModelReplay, Percentiles, ReplayResult, Step, Totals};
-use crate::report::format::{Unit, count, time_unit, trimmed};
-use crate::report::{Column, Entry, Table};
+use super::words::{case_name, cause_name, period, signed, tail_in};
+use crate::replay::calendar::Calendar;
+use crate::replay::{Bill, Comparison, GroupTotals, ModelReplay, Percentiles, ReplayResult, Totals};
+use crate::report::format::{Unit, count};
+use crate::report::{Column, Table, TableEntry};
 use crate::result::{Cell, Figure};
 
 const UNKNOWN: &str = "unknown";
 const MOST_KEYS: usize = 5;
+const MOST_GROUPS: usize = 30;
 
 /// Leaves out the columns in which nothing is known.
-fn table(title: impl Into<String>, words: &str, figures: &[&str], mut rows: Vec<Vec<Entry>>) -> Table {
+fn table(title: impl Into<String>, words: &str, figures: &[&str], mut rows: Vec<Vec<TableEntry>>) -> Table {
     let mut columns = vec![Column::text(words)];
     columns.extend(figures.iter().copied().map(Column::figures));
     for column in (1..columns.len()).rev() {
@@ -22,11 +24,11 @@ fn table(title: impl Into<String>, words: &str, figures: &[&str], mut rows: Vec<
     Table { title: title.into(), columns, rows, ..Table::default() }
 }
 
-fn known(value: impl Into<Option<f64>>, unit: Unit) -> Entry {
+fn known(value: impl Into<Option<f64>>, unit: Unit) -> TableEntry {
     value.into().map_or(UNKNOWN.to_owned(), |value| unit.format(value)).into()
 }
 
-fn percentiles(latency: Option<Percentiles>) -> [Entry; 3] {
+fn percentiles(latency: Option<Percentiles>) -> [TableEntry; 3] {
     latency
         .map_or([None; 3], |at| [at.p50, at.p95, at.p99].map(Some))
         .map(|seconds| known(seconds, Unit::Seconds))
@@ -37,36 +39,56 @@ fn headings(observed: &Totals) -> [&'static str; 5] {
     ["RPM", "hit ratio", if observed.ttft_s.is_some() { "TTFT p50" } else { "total p50" }, "p95", "p99"]
 }
 
-/// A step's share of the model's [`tail`].
-pub(super) fn tail_in(step: &Step, model: &ModelReplay) -> Option<Percentiles> {
-    if model.observed.ttft_s.is_some() { step.ttft_s } else { step.total_s }
+pub(super) fn money(bill: &Bill) -> Option<Table> {
+    let best = bill.usd_best_reuse.filter(|_| !bill.gap.is_empty())?;
+    let row =
+        |name: &str, usd: f64| vec![name.into(), known(usd, Unit::Usd), known(usd / bill.usd, Unit::Share)];
+    let mut rows = vec![row("the bill", bill.usd), row("with the best reuse", best)];
+    rows.extend(bill.gap.iter().map(|part| row(&format!("+ {}", cause_name(part.code)), part.usd)));
+    Some(Table {
+        note: "The best reuse reads all that each request repeats, at today's prices. No service reaches it."
+            .into(),
+        ..table("Where the money goes, over the whole log", "", &["cost", "of the bill"], rows)
+    })
 }
 
-/// Such as `1.5–3 h`, in the unit that suits the whole log.
-pub(super) fn period(step: &Step, model: &ModelReplay) -> String {
-    let (size, unit) = time_unit(model.observed.span_s);
-    format!("{}–{} {unit}", trimmed(step.start_s / size, 1), trimmed(step.end_s / size, 1))
-}
-
-/// The latency that says most: TTFT where the log has it.
-pub(super) fn tail(model: &ModelReplay) -> Option<(&'static str, Percentiles)> {
-    let observed = &model.observed;
-    observed.ttft_s.map(|ttft| ("TTFT", ttft)).or(observed.total_s.map(|total| ("total latency", total)))
+/// One for each column that the user chose.
+pub(super) fn groups(groups: &[GroupTotals]) -> Vec<Table> {
+    let row = |group: &GroupTotals| {
+        vec![
+            group.value.as_deref().unwrap_or("(none)").into(),
+            known(group.requests as f64, Unit::Number),
+            known(group.hit_ratio, Unit::Share),
+            known(group.usd, Unit::Usd),
+            known(group.usd_best_reuse, Unit::Usd),
+        ]
+    };
+    let of_field = |groups: &[GroupTotals]| {
+        let (field, rows) = (&groups[0].field, groups.iter().take(MOST_GROUPS).map(row).collect());
+        let figures = ["requests", "hit ratio", "cost", "with the best reuse"];
+        let mut table = table(format!("By {field}"), field, &figures, rows);
+        if groups.len() > MOST_GROUPS {
+            table.note = format!("The costliest {MOST_GROUPS} of {}; `--json` has them all.", groups.len());
+        }
+        table
+    };
+    groups.chunk_by(|a, b| a.field == b.field).map(of_field).collect()
 }
 
 pub(super) fn observed(result: &ReplayResult) -> Table {
     let all = &result.observed.totals;
     let row = |model: &ModelReplay| {
         let (observed, cost) = (&model.observed, model.cost.as_ref());
+        let rpm = observed.requests as f64 / (observed.span_s / 60.0).max(1.0);
         let mut row = vec![
             model.name().into(),
             known(observed.requests as f64, Unit::Number),
-            known(observed.requests as f64 / (observed.span_s / 60.0).max(1.0), Unit::Number),
+            known(Some(rpm).filter(|_| !result.clock.is_too_coarse), Unit::Number),
             known(observed.hit_ratio, Unit::Share),
         ];
         row.extend(percentiles(if all.ttft_s.is_some() { observed.ttft_s } else { observed.total_s }));
         row.push(known(cost.and_then(|cost| cost.usd), Unit::Usd));
-        row.push(known(cost.map(|cost| cost.usd_no_cache), Unit::Usd));
+        row.push(known(cost.and_then(|cost| cost.usd_no_cache), Unit::Usd));
         row
     };
     let figures = [&["requests"], &headings(all)[..], &["cost", "cost with no cache"]].concat();
@@ -78,27 +100,33 @@ pub(super) fn observed(result: &ReplayResult) -> Table {
     if result.models.iter().flat_map(|model| &model.cost).any(|cost| cost.lacks_writes) {
         notes.push("The log counts no cache writes, so its cost leaves out their premium.".to_owned());
     }
+    if result.clock.is_too_coarse {
+        notes.push("The times are too coarse for a rate, so these are totals only.".to_owned());
+    }
     let rows = result.models.iter().map(row).collect();
     Table { note: notes.join(" "), ..table("What the log shows", "model", &figures, rows) }
 }
 
 /// What the first three charts show, for where there are no charts.
-pub(super) fn details(model: &ModelReplay) -> Vec<Table> {
-    [over_time(model), key_rates(model), idle_gaps(model)].into_iter().flatten().collect()
+pub(super) fn details(model: &ModelReplay, calendar: Calendar) -> Vec<Table> {
+    [over_time(model, calendar), key_rates(model), idle_gaps(model)].into_iter().flatten().collect()
 }
 
-fn over_time(model: &ModelReplay) -> Option<Table> {
+fn over_time(model: &ModelReplay, calendar: Calendar) -> Option<Table> {
     let rows = model.periods.iter().map(|step| {
-        let row =
-            [period(step, model).into(), known(step.rpm, Unit::Number), known(step.hit_ratio, Unit::Share)];
+        let row = [
+            period(step, model, calendar).into(),
+            known(step.rpm, Unit::Number),
+            known(step.hit_ratio, Unit::Share),
+        ];
         [row, percentiles(tail_in(step, model))].concat()
     });
-    (model.periods.len() > 1)
-        .then(|| table("Over time", "period", &headings(&model.observed), rows.collect()))
+    let heading = if calendar.first_day().is_some() { "period, UTC" } else { "period" };
+    (model.periods.len() > 1).then(|| table("Over time", heading, &headings(&model.observed), rows.collect()))
 }
 
 fn key_rates(model: &ModelReplay) -> Option<Table> {
-    let limit = model.overflow_rpm.filter(|_| model.keys > 0)?;
+    let limit = model.overflow_rpm.filter(|_| model.keys > 0 && !model.key_rates.is_empty())?;
     let rows = model.key_rates.iter().take(MOST_KEYS).map(|key| {
         let peak = f64::from(key.peak_rpm);
         vec![key.label.as_str().into(), known(key.mean_rpm, Unit::Number), known(peak, Unit::Number)]
@@ -136,7 +164,7 @@ pub(super) fn against_the_log(comparison: &Comparison, cells: &[Cell]) -> Option
     ];
     let row = |(name, figure, gap, unit): (&str, Figure, Option<f64>, Unit)| {
         let observed = unit.format((figure.value - gap?).max(0.0));
-        Some(vec![name.into(), observed.into(), Entry::figure(figure, unit), signed(gap?, unit).into()])
+        Some(vec![name.into(), observed.into(), TableEntry::figure(figure, unit), signed(gap?, unit).into()])
     };
     let rows: Vec<_> = figures.into_iter().filter_map(row).collect();
     let title =
@@ -144,16 +172,13 @@ pub(super) fn against_the_log(comparison: &Comparison, cells: &[Cell]) -> Option
     (!rows.is_empty()).then(|| table(title, "figure", &["observed", "simulated", "gap"], rows))
 }
 
-/// A difference, with no sign if it rounds to nothing: `+1.2 points`, `-0.30 s`, `$0.00`.
-pub(super) fn signed(difference: f64, unit: Unit) -> String {
-    let size = match unit {
-        Unit::Share => format!("{:.1} points", difference.abs() * 100.0),
-        Unit::Usd => format!("${:.2}", difference.abs()),
-        Unit::Seconds => format!("{:.2} s", difference.abs()),
-        _ => format!("{:.1}", difference.abs()),
-    };
-    let sign = if difference < 0.0 { "-" } else { "+" };
-    if size.contains(|digit| matches!(digit, '1'..='9')) { format!("{sign}{size}") } else { size }
+/// The settings as they are listed: best first or, where the simulation misses the log, as they were run.
+pub(super) fn listed(comparison: &Comparison) -> Vec<usize> {
+    let mut cells = comparison.ranking.clone();
+    if comparison.misses_log {
+        cells.sort_unstable();
+    }
+    cells
 }
 
 pub(super) fn ranking(comparison: &Comparison, cells: &[Cell]) -> Table {
@@ -161,18 +186,21 @@ pub(super) fn ranking(comparison: &Comparison, cells: &[Cell]) -> Table {
     let row = |(rank, &index): (usize, &usize)| {
         let (cell, figures) = (&cells[index], &cells[index].figures);
         let mut row = vec![
-            format!("{}. {}", rank + 1, case_name(cell)).into(),
-            Entry::figure(figures.hit_ratio, Unit::Share),
+            match comparison.misses_log {
+                true => case_name(cell).into(),
+                false => format!("{}. {}", rank + 1, case_name(cell)).into(),
+            },
+            TableEntry::figure(figures.hit_ratio, Unit::Share),
         ];
         row.extend([figures.ttft_s.p50, figures.ttft_s.p95, figures.ttft_s.p99].map(|percentile| {
             match cell.saturated {
                 true => "overloaded".into(),
-                false => Entry::figure(percentile.figure, Unit::Seconds),
+                false => TableEntry::figure(percentile.figure, Unit::Seconds),
             }
         }));
         let change = figures.usd_per_1k_requests.value / today - 1.0;
         let is_change = index != comparison.baseline && change.is_finite();
-        row.push(Entry::figure(figures.usd_per_1k_requests, Unit::Usd));
+        row.push(TableEntry::figure(figures.usd_per_1k_requests, Unit::Usd));
         row.push(if is_change { signed(change * 100.0, Unit::Number) + "%" } else { String::new() }.into());
         row
     };
@@ -180,12 +208,16 @@ pub(super) fn ranking(comparison: &Comparison, cells: &[Cell]) -> Table {
         1 => "The same requests".to_owned(),
         copies => format!("{copies} times the traffic"),
     };
-    let figures = ["hit ratio", "TTFT p50", "p95", "p99", "per 1,000", "change"];
-    let rows = comparison.ranking.iter().enumerate().map(row).collect();
+    let figures = ["hit ratio", "TTFT p50", "p95", "p99", "per 1,000 requests", "change"];
+    let rows = listed(comparison).iter().enumerate().map(row).collect();
+    let note = match comparison.misses_log {
+        true => "These are not ranked, because the simulation misses the log.",
+        false => {
+            "Cheapest first, unless its p95 is over 25% above the shortest. At equal cost, the smaller change wins."
+        }
+    };
     Table {
-        note:
-            "Cheapest first, unless its p95 is over 25% above the best. Within 1%, the smaller change wins."
-                .into(),
+        note: note.into(),
         ..table(format!("{traffic} under other keys and retention, simulated"), "setting", &figures, rows)
     }
 }

@@ -1,0 +1,204 @@
+//! Finds the groups and the periods in which hits ended differently.
+//!
+//! Outcomes are taken to be drawn from one distribution within a period of a group. A cut in time,
+//! or a group set apart, must raise the log-likelihood by more than a penalty.
+
+use std::ops::Range;
+
+use super::labels::{LabelColumn, Labels, Role};
+use super::row::{Outcome, Row};
+
+/// Cuts are first tried at this many even shares of the requests, and as many of the misses.
+const CANDIDATES: u32 = 80;
+/// How often the cuts are then moved to the single request that suits them best.
+const REFINEMENTS: usize = 5;
+/// A group is told by at most this many labels, besides its model.
+const MOST_LABELS: usize = 2;
+/// Of one column, only this many of the values with the most misses can be set apart.
+const MOST_APART: usize = 40;
+
+#[derive(Clone, Copy, Default)]
+struct Counts([u32; Outcome::COUNT]);
+
+impl Counts {
+    fn of(rows: &[&Row]) -> Self {
+        let mut counts = Self::default();
+        rows.iter().for_each(|row| counts.add(row));
+        counts
+    }
+
+    fn add(&mut self, row: &Row) {
+        self.0[row.outcome as usize] += row.weight();
+    }
+
+    fn since(&self, earlier: &Self) -> Self {
+        Self(std::array::from_fn(|outcome| self.0[outcome] - earlier.0[outcome]))
+    }
+
+    fn all(&self) -> u32 {
+        self.0.iter().sum()
+    }
+
+    fn misses(&self) -> u32 {
+        self.all() - self.0[Outcome::Hit as usize]
+    }
+
+    fn cost(&self) -> f64 {
+        cost(self.0.map(f64::from))
+    }
+
+    /// What one more request of each outcome would add to the cost.
+    fn surprises(&self) -> [f64; Outcome::COUNT] {
+        // An outcome that was never seen is not impossible.
+        self.0.map(|count| ((f64::from(self.all()) + 0.5) / (f64::from(count) + 0.1)).ln())
+    }
+}
+
+/// The negative log-likelihood of counts under their own shares.
+pub(super) fn cost<const N: usize>(counts: [f64; N]) -> f64 {
+    let spread = |count: f64| if count > 1.0 { count * count.ln() } else { 0.0 };
+    spread(counts.iter().sum()) - counts.into_iter().map(spread).sum::<f64>()
+}
+
+/// Above the usual criteria, because the misses of one conversation come together.
+fn penalty(rows: usize) -> f64 {
+    2.5 * (rows.max(20) as f64).ln()
+}
+
+/// Requests that are alike, in order of arrival, and the periods that they fall into.
+pub(super) struct Group<'a> {
+    pub rows: Vec<&'a Row>,
+    pub periods: Vec<Range<usize>>,
+}
+
+impl<'a> Group<'a> {
+    fn new(rows: Vec<&'a Row>) -> Self {
+        let mut cuts = coarse_cuts(&rows);
+        for _ in 0..REFINEMENTS {
+            let before = cuts.clone();
+            for cut in 1..cuts.len() - 1 {
+                cuts[cut] =
+                    cuts[cut - 1] + best_cut(&rows[cuts[cut - 1]..cuts[cut + 1]], cuts[cut] - cuts[cut - 1]);
+            }
+            if cuts == before {
+                break;
+            }
+        }
+        Self { periods: cuts.windows(2).map(|ends| ends[0]..ends[1]).collect(), rows }
+    }
+
+    fn cost(&self) -> f64 {
+        let costs = self.periods.iter().map(|period| Counts::of(&self.rows[period.clone()]).cost());
+        costs.sum::<f64>() + penalty(self.rows.len()) * self.periods.len() as f64
+    }
+
+    /// The values of a column that are better explained alone, then the other rows.
+    fn split(&self, column: &LabelColumn) -> Option<Split<'a>> {
+        let mut rows = vec![Vec::new(); column.size()];
+        let mut costs_here = vec![0.0; column.size()];
+        for period in self.periods.iter().map(|period| &self.rows[period.clone()]) {
+            let surprises = Counts::of(period).surprises();
+            for row in period {
+                rows[column.value(row.labels)].push(*row);
+                costs_here[column.value(row.labels)] +=
+                    surprises[row.outcome as usize] * f64::from(row.weight());
+            }
+        }
+        let mut values: Vec<usize> = (0..rows.len()).filter(|value| !rows[*value].is_empty()).collect();
+        if values.len() < 2 {
+            return None;
+        }
+        values.sort_by(|a, b| costs_here[*b].total_cmp(&costs_here[*a]));
+        let mut split = Split { gain: 0.0, apart: Vec::new(), others: Vec::new() };
+        let mut is_apart = vec![false; column.size()];
+        for value in values.into_iter().take(MOST_APART) {
+            let group = Group::new(std::mem::take(&mut rows[value]));
+            let gain = costs_here[value] - group.cost();
+            if gain > 0.0 {
+                is_apart[value] = true;
+                split.gain += gain;
+                split.apart.push(group);
+            }
+        }
+        split.others.extend(self.rows.iter().filter(|row| !is_apart[column.value(row.labels)]));
+        (!split.apart.is_empty()).then_some(split)
+    }
+
+    fn divide(self, columns: &[&LabelColumn], labels_left: usize, groups: &mut Vec<Self>) {
+        let splits = columns.iter().filter(|_| labels_left > 0).filter_map(|column| self.split(column));
+        // Of columns that say the same, the first is taken.
+        let Some(split) = splits.reduce(|best, next| if next.gain > best.gain { next } else { best }) else {
+            return groups.push(self);
+        };
+        drop(self);
+        let others = (!split.others.is_empty()).then(|| Group::new(split.others));
+        for group in split.apart.into_iter().chain(others) {
+            group.divide(columns, labels_left - 1, groups);
+        }
+    }
+}
+
+struct Split<'a> {
+    gain: f64,
+    apart: Vec<Group<'a>>,
+    others: Vec<&'a Row>,
+}
+
+/// Divides one model's rows.
+pub(super) fn groups<'a>(rows: &'a [Row], labels: &Labels) -> Vec<Group<'a>> {
+    let divides =
+        |column: &&LabelColumn| column.role != Role::Model && !column.is_successive && column.size() > 1;
+    let columns: Vec<&LabelColumn> = labels.columns.iter().filter(divides).collect();
+    let mut groups = Vec::new();
+    if !rows.is_empty() {
+        Group::new(rows.iter().collect()).divide(&columns, MOST_LABELS, &mut groups);
+    }
+    groups
+}
+
+/// The best cuts among the candidates, by dynamic programming. They include both ends.
+fn coarse_cuts(rows: &[&Row]) -> Vec<usize> {
+    let (all, penalty) = (Counts::of(rows), penalty(rows.len()));
+    if all.cost() < penalty {
+        return vec![0, rows.len()];
+    }
+    let (most_requests, most_misses) = ((all.all() / CANDIDATES).max(4), (all.misses() / CANDIDATES).max(4));
+    let (mut places, mut before) = (vec![0], vec![Counts::default()]);
+    let (mut so_far, mut recent) = (Counts::default(), Counts::default());
+    for (index, row) in rows.iter().enumerate() {
+        so_far.add(row);
+        recent.add(row);
+        let is_due = recent.all() >= most_requests || recent.misses() >= most_misses;
+        if rows.get(index + 1).is_none_or(|next| is_due && next.time > row.time) {
+            places.push(index + 1);
+            before.push(so_far);
+            recent = Counts::default();
+        }
+    }
+    // For each place: the least cost of the rows before it, and where its last period starts.
+    let (mut least, mut starts) = (vec![0.0], vec![0]);
+    for end in 1..places.len() {
+        let costs = (0..end).map(|start| (least[start] + before[end].since(&before[start]).cost(), start));
+        let (cost, start) = costs.min_by(|a: &(f64, usize), b| a.0.total_cmp(&b.0)).unwrap_or_default();
+        least.push(cost + penalty);
+        starts.push(start);
+    }
+    let path = std::iter::successors(Some(places.len() - 1), |end| (*end > 0).then(|| starts[*end]));
+    let mut cuts: Vec<usize> = path.map(|place| places[place]).collect();
+    cuts.reverse();
+    cuts
+}
+
+/// Where the two distributions that `cut` divides these rows into most likely meet.
+fn best_cut(rows: &[&Row], cut: usize) -> usize {
+    let (left, right) = (Counts::of(&rows[..cut]).surprises(), Counts::of(&rows[cut..]).surprises());
+    let (mut best, mut most, mut gain) = (cut, f64::NEG_INFINITY, 0.0);
+    for (index, pair) in rows.windows(2).enumerate() {
+        let outcome = pair[0].outcome as usize;
+        gain += (right[outcome] - left[outcome]) * f64::from(pair[0].weight());
+        if gain > most && pair[1].time > pair[0].time {
+            (best, most) = (index + 1, gain);
+        }
+    }
+    best
+}
