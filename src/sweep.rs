@@ -11,8 +11,8 @@ use rayon::prelude::*;
 
 use crate::catalog::Fleet;
 use crate::engine::{CHECK_EVERY, simulate_together};
-use crate::result::{CalmCheck, Cell, FORMAT, RunResult};
-use crate::scenario::{Config, Study};
+use crate::result::{CalmCheck, Cell, FORMAT, OtherAnswer, RunResult};
+use crate::scenario::{Config, OpenQuestion, Study};
 use crate::stats::{BATCHES, Merge, Recorder, Tally, summarise};
 use crate::units::Slots;
 use crate::{Error, Result};
@@ -121,10 +121,29 @@ pub fn finish(study: &Study, cells: Vec<Cell>, progress: &Progress) -> Result<Ru
         format: FORMAT,
         scenario: study.scenario.clone(),
         on_calm_fleet: on_calm_fleet(study, &cells, progress)?,
+        other_answers: other_answers(study, progress)?,
         cells,
         assumptions: study.assumptions.clone(),
         notes: study.notes.clone(),
     })
+}
+
+/// Runs cells again with the other answer to each open question, on the same traffic.
+fn other_answers(study: &Study, progress: &Progress) -> Result<Vec<OtherAnswer>> {
+    let run = |(cell, question, other): &(usize, OpenQuestion, Config)| {
+        let Config { trials, duration, slots, .. } = study.cells[*cell];
+        let other = run_cell(&Config { trials, duration, slots, ..other.clone() }, progress)?;
+        Ok(OtherAnswer {
+            cell: *cell,
+            path: question.path.to_owned(),
+            question: question.question.clone(),
+            answers: question.answers.map(str::to_owned),
+            hit_ratio: other.figures.hit_ratio,
+            usd_per_month: other.usd_per_month,
+            ptu_needed: other.ptu_needed,
+        })
+    };
+    study.other_answers.par_iter().map(run).collect()
 }
 
 /// A tail on `"tight"` slots rests on a hypothesis, so the worst is tried without it.

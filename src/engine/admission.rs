@@ -128,7 +128,7 @@ impl Meter {
         }
         // The margin keeps a rounding error from letting one more request in.
         let limit = per_minute * window.minutes() - 1e-9;
-        Self::Resets(Counter { limit, window, used: 0.0, resets: Time::ZERO })
+        Self::Resets(Counter { limit, window, used: 0.0, resets: Time::ALWAYS })
     }
 
     fn add(&mut self, amount: f64) {
@@ -149,7 +149,7 @@ impl Meter {
 impl Counter {
     fn full_until(&mut self, now: Time) -> Option<Time> {
         if now >= self.resets {
-            (self.used, self.resets) = (0.0, self.window * (now.0 / self.window.0 + 1));
+            (self.used, self.resets) = (0.0, self.window * (now.0.div_euclid(self.window.0) + 1));
         }
         (self.used >= self.limit).then_some(self.resets)
     }
@@ -159,7 +159,7 @@ impl LeakyBucket {
     /// `depth` is the time that it takes to drain when full.
     fn new(per_minute: f64, depth: Time) -> Self {
         let drain_per_second = per_minute / 60.0;
-        Self { drain_per_second, depth: drain_per_second * depth.secs(), level: 0.0, as_of: Time::ZERO }
+        Self { drain_per_second, depth: drain_per_second * depth.secs(), level: 0.0, as_of: Time::ALWAYS }
     }
 
     fn full_until(&mut self, now: Time) -> Option<Time> {

@@ -5,13 +5,14 @@ use rustc_hash::FxHashMap;
 
 use super::Reuse;
 use super::entry::{Entry, Held, Stop};
+use super::inherited::{Inherited, Past};
 use super::lru::{Evicted, Tier};
 use super::matching::Matching;
 use crate::catalog::CacheRules;
 use crate::result::Causes;
 use crate::scenario::{Config, Load};
 use crate::units::{Draw, Limit, Seed, Time};
-use crate::workload::Request;
+use crate::workload::{Request, Segment};
 
 /// How many dead entries are remembered, to tell `expired` and `evicted` from `elsewhere`.
 const REMEMBERED: usize = 1 << 16;
@@ -50,6 +51,7 @@ pub(super) struct Cache<'a> {
     uses_storage: bool,
     parts: Vec<Part>,
     forget_at: usize,
+    pub past: Option<Past<'a>>,
 }
 
 impl<'a> Cache<'a> {
@@ -66,6 +68,7 @@ impl<'a> Cache<'a> {
             uses_storage: config.loads.iter().any(|load| load.policy.extended),
             parts: vec![],
             forget_at: 2 * REMEMBERED,
+            past: Past::new(config),
         }
     }
 
@@ -126,7 +129,11 @@ impl<'a> Cache<'a> {
             if segment.last_use && offset >= request.seen_tokens {
                 break;
             }
-            let slot = self.index.get(&(segment.id.0 ^ scope)).copied();
+            let name = segment.id.0 ^ scope;
+            let mut slot = self.index.get(&name).copied();
+            if slot.is_none() && offset < stored && self.past.is_some() {
+                slot = self.inherit(request, segment, offset, scope, machine, start);
+            }
             let own = slot.map_or(Held::NOTHING, |slot| self.entries[slot as usize].inspect(segment, start));
             let warm = warm_tokens.saturating_sub(offset).min(segment.tokens);
             let held = if warm > 0 { own.with_warm(warm) } else { own };
@@ -211,6 +218,43 @@ impl<'a> Cache<'a> {
             self.forget_the_long_dead(now);
         }
         head_expires
+    }
+
+    /// Gives a machine what it held of a segment before the trial, as that stands `now`.
+    #[inline(never)]
+    fn inherit(
+        &mut self,
+        request: &Request,
+        segment: &Segment,
+        offset: u32,
+        scope: u64,
+        machine: u32,
+        now: Time,
+    ) -> Option<u32> {
+        let past = self.past.as_mut()?;
+        let Inherited { tokens, written_at, last_used, seed } =
+            past.entry(request, segment, offset, scope)?;
+        let (load @ Load { rules, policy, .. }, turnover) =
+            (&self.config.loads[request.workload as usize], self.config.turnover);
+        let expires = (last_used + idle_time(rules, seed)).min(written_at + rules.max_age.or_never());
+        let evicted = last_used + load.evicted_after(turnover);
+        // A stray's miss is better explained by where it went than by a copy that was once there.
+        if past.strayed && expires.min(evicted) <= now {
+            return None;
+        }
+        let slot = self.allocate(segment.id.0 ^ scope, machine);
+        let entry = &mut self.entries[slot as usize];
+        entry.rewrite(&Segment { tokens, ..*segment }, false, written_at, written_at);
+        (entry.expires, entry.extended) = (expires, policy.extended);
+        if segment.boundary.writes {
+            entry.mark_expires = expires;
+        }
+        if evicted <= now {
+            entry.lose(tokens, evicted);
+        } else if now < last_used + turnover.memory {
+            self.memory.touch(machine, slot, tokens);
+        }
+        Some(slot)
     }
 
     #[inline(never)]

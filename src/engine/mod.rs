@@ -12,6 +12,7 @@ mod admission;
 mod cache;
 mod congestion;
 mod entry;
+mod inherited;
 mod lru;
 pub(crate) mod matching;
 mod provider;
@@ -67,7 +68,8 @@ pub struct Reuse {
     pub expires: Time,
 }
 
-/// Watches a trial. It sees the warm-up and the pings too, in order of attempt.
+/// Watches a trial. It sees the warm-up and the pings too, in order of attempt, but not the history
+/// before time zero.
 pub trait Observer {
     /// A request was served.
     fn served(&mut self, request: &Request, outcome: &Outcome);
@@ -129,12 +131,16 @@ pub(crate) fn simulate_together(configs: &[Config], trial: u32, observers: &mut 
                 let Attempt { ref request, now, .. } = *attempt;
                 match provider.attempt(attempt, &mut outcome) {
                     Ok(()) => {
-                        observer.served(request, &outcome);
+                        if request.arrival >= Time::ZERO {
+                            observer.served(request, &outcome);
+                        }
                         traffic.finished(request, request.output_tokens, request.arrival + outcome.total);
                     }
                     Err(room_at) => {
                         let gave_up = request.refusals >= first.deployment.retries;
-                        observer.refused(request, now, provider.cache.ceiling(request), gave_up);
+                        if request.arrival >= Time::ZERO {
+                            observer.refused(request, now, provider.cache.ceiling(request), gave_up);
+                        }
                         if gave_up {
                             traffic.finished(request, 0, now)
                         } else {

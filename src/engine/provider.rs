@@ -43,6 +43,8 @@ pub(super) struct Provider<'a> {
     pub cache: Cache<'a>,
     congestion: Congestion<'a>,
     next_in_turn: u32,
+    attempts: f64,
+    spills: f64,
     /// Seconds a token.
     prefill: f64,
     memory_read: f64,
@@ -62,6 +64,8 @@ impl<'a> Provider<'a> {
             cache: Cache::new(config, machines),
             congestion: Congestion::new(&fleet.congestion, seed.named("congestion")),
             next_in_turn: 0,
+            attempts: 0.0,
+            spills: 0.0,
             prefill: fleet.prefill_tps.seconds_per_token(),
             memory_read: fleet.cached_tps.seconds_per_token(),
             storage_read: fleet.storage_tps.seconds_per_token(),
@@ -80,6 +84,11 @@ impl<'a> Provider<'a> {
             _ => admitted.is_err(),
         };
         let deployment = if outcome.spilled { self.config.gateway.deployments } else { deployment };
+        if let Some(past) = self.cache.past.as_mut().filter(|_| self.config.deployment.spillover) {
+            (self.attempts, self.spills) = (self.attempts + 1.0, self.spills + f64::from(outcome.spilled));
+            let spilled = self.spills / self.attempts;
+            past.deployment_share = if outcome.spilled { spilled } else { 1.0 - spilled };
+        }
         self.serve(attempt, deployment, outcome);
         let admission = self.admissions.get_mut(deployment as usize);
         outcome.capacity_used = admission.map_or(0.0, |admission| admission.charge(request, outcome));
@@ -118,6 +127,9 @@ impl<'a> Provider<'a> {
         outcome.wait = queue.wait(now);
         let start = now + outcome.wait;
 
+        if let Some(past) = &mut self.cache.past {
+            past.strayed = outcome.strayed;
+        }
         let found = self.cache.look_up(request, key, outcome.machine, start, &mut outcome.reuse);
         let (cached, stored) = (f64::from(outcome.reuse.cached), f64::from(found.from_storage));
         let uncached = f64::from(request.input_tokens) - cached;

@@ -5,12 +5,18 @@ use std::collections::BinaryHeap;
 
 use crate::units::Time;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub(super) struct Queue {
     /// When a request that joined now could start; in the past if a slot is free.
     opens: Time,
     /// When each other slot that has been used is next free, counting the requests that wait for it.
     others: BinaryHeap<Reverse<Time>>,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self { opens: Time::ALWAYS, others: BinaryHeap::new() }
+    }
 }
 
 impl Queue {

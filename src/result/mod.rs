@@ -29,6 +29,9 @@ pub struct RunResult {
     pub cells: Vec<Cell>,
     /// Where slots are `"tight"`: the slowest such cell again, with a calm fleet's slots.
     pub on_calm_fleet: Option<CalmCheck>,
+    /// Cells again, with the other answer to something that the provider does not document.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_answers: Vec<OtherAnswer>,
     /// Every value of the model, the retention policy and the fleet that the run used.
     pub assumptions: Vec<Assumption>,
     /// What was skipped, inferred or ignored in the input.
@@ -71,6 +74,9 @@ pub struct Cell {
     pub figures: Figures,
     /// The bill for 730 hours of this traffic: tokens, or PTUs and spillover.
     pub usd_per_month: Figure,
+    /// The part of that bill that pays for PTUs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usd_reserved: Option<f64>,
     /// The same with no cache: every token at the input price, or the PTUs for a cold cache.
     pub usd_per_month_no_cache: Figure,
     /// A month at token prices, by what the money buys.
@@ -400,6 +406,25 @@ pub struct CalmCheck {
     pub cell: usize,
     /// Its TTFT there.
     pub ttft_s: Latency,
+}
+
+/// A cell run again with the other answer to an open question.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct OtherAnswer {
+    /// The index of the cell.
+    pub cell: usize,
+    /// The scenario path that sets the answer.
+    pub path: String,
+    /// What is unknown, as a sentence.
+    pub question: String,
+    /// The cell's own answer and the other one, as clauses to follow "if".
+    pub answers: [String; 2],
+    /// The hit ratio under the other answer.
+    pub hit_ratio: Figure,
+    /// The bill under it.
+    pub usd_per_month: Figure,
+    /// The PTUs for the mean load under it.
+    pub ptu_needed: Option<Figure>,
 }
 
 /// A value that the run took from a model or fleet file, or from the scenario in its place.

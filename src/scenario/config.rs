@@ -13,7 +13,7 @@ use toml::{Table, Value};
 use super::fields::Fields;
 use super::files::{self, Files};
 use super::workload::{Breakpoint, KeyStrategy, Workload};
-use super::{Gateway, provenance, sizing};
+use super::{Gateway, Start, Turnover, provenance, sizing};
 use crate::catalog::{
     CacheRules, Deployment, Fleet, Model, Policy, Profile, Provider, PtuMatching, Residency, RetentionFault,
     Sourced, defaults, is_path,
@@ -51,6 +51,12 @@ pub struct Config {
     pub gateway: Gateway,
     /// The traffic.
     pub loads: Vec<Load>,
+    /// The state that a trial starts in.
+    pub start: Start,
+    /// What is simulated before time zero to reach the steady state; zero for a cold start.
+    pub history: Time,
+    /// How long eviction takes to reach text from before that history.
+    pub turnover: Turnover,
     /// The start of a trial, which is not recorded.
     pub warmup: Time,
     /// The length of a trial.
@@ -138,6 +144,9 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
         deployment,
         gateway: fields.gateway,
         loads: Vec::new(),
+        start: *fields.start.get_or_insert(if fields.warmup.is_some() { Start::Cold } else { Start::Steady }),
+        history: Time::ZERO,
+        turnover: Turnover::default(),
         warmup: Time::ZERO,
         duration: Time::ZERO,
         trials: 1,

@@ -28,6 +28,8 @@ pub(super) struct Fields {
     pub provider: Option<Provider>,
     /// One of the model's retention policies.
     pub retention: Option<String>,
+    /// The state that a trial starts in: `"steady"`, unless `warmup` is given.
+    pub start: Option<Start>,
     /// The length of a trial, warm-up included.
     pub duration: Option<Time>,
     /// The start of a trial, which is not recorded.
@@ -70,6 +72,16 @@ pub(super) struct Fields {
     /// Paths and their values; every combination is a cell.
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
     sweep: Option<Table>,
+}
+
+choice! {
+    /// The state that a trial starts in.
+    Start {
+        /// As if its traffic had always been running.
+        Steady = "steady",
+        /// With empty caches and no conversation open.
+        Cold = "cold",
+    }
 }
 
 choice! {

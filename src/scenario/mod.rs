@@ -10,6 +10,7 @@ mod paths;
 mod provenance;
 mod rate;
 mod sizing;
+mod steady;
 mod study;
 mod workload;
 
@@ -20,7 +21,9 @@ use include_dir::{Dir, include_dir};
 pub use toml::{Table, Value};
 
 pub use config::{Config, Load, OpenQuestion};
-pub use fields::{Balance, Gateway, StickyBy, schema};
+pub use fields::{Balance, Gateway, Start, StickyBy, schema};
+pub(crate) use steady::Spread;
+pub use steady::Turnover;
 pub use study::Study;
 pub use workload::{
     Arrivals, Breakpoint, BucketBy, Changes, Compact, Curve, KeepAlive, KeyStrategy, Measured, Spike,

@@ -15,7 +15,7 @@ impl Workload {
                 let shift = Time(every.0 * (now - self.start).0.div_euclid(every.0));
                 if now < end + shift { (true, end + shift) } else { (false, self.start + shift + every) }
             }
-            (_, end) if self.start == Time::ZERO && end == Time::NEVER => (true, end),
+            (_, Time::NEVER) if self.start == Time::ZERO => (true, Time::NEVER),
             (_, end) => within(now, self.start, end),
         };
         let mut rpm = if is_active { self.rpm } else { 0.0 };
@@ -57,7 +57,7 @@ impl Workload {
 
 impl Load {
     /// How many requests it sets out to send in a span of time.
-    pub(super) fn requests_between(&self, mut from: Time, until: Time) -> f64 {
+    pub(crate) fn requests_between(&self, mut from: Time, until: Time) -> f64 {
         if let Some(trace) = &self.trace {
             let before = |time| trace.requests.partition_point(|request| request.arrival < time);
             return (before(until) - before(from)) as f64;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::fields::Fields;
 use super::workload::MAX_TURNS;
-use super::{Breakpoint, Changes, Config, KeyStrategy, Load, Workload, rate};
+use super::{Breakpoint, Changes, Config, KeyStrategy, Load, Start, Workload, rate, steady};
 use crate::document::within;
 use crate::result::RuleOfThumb;
 use crate::units::{Auto, Limit, Slots, Time};
@@ -36,9 +36,8 @@ pub(super) fn complete(config: &mut Config, fields: &Fields) -> Result<()> {
         Slots::Tight => tight_slots(config),
     };
 
-    let warmup = fields
-        .warmup
-        .unwrap_or_else(|| settling_time(config).min(Time(fields.duration.unwrap_or(Time::NEVER).0 / 2)));
+    config.settle();
+    let warmup = fields.warmup.unwrap_or_default();
     let duration = fields.duration.unwrap_or_else(|| natural_end(config, warmup));
     within("duration", duration, Time(1)..=Time::DAY * 3660)?;
     if warmup >= duration {
@@ -69,7 +68,7 @@ pub(super) fn complete(config: &mut Config, fields: &Fields) -> Result<()> {
             format!("one trial would be {requests:.1e} requests, over the limit of {MAX_TRIAL_REQUESTS:.0e}");
         return Err(Error::field("duration", message).help("shorten `duration`, or lower `rpm`"));
     }
-    let live: f64 = config.loads.iter().map(|load| load.live_state(duration)).sum();
+    let live: f64 = config.loads.iter().map(|load| load.live_state(config.history + duration)).sum();
     if live > MAX_LIVE {
         let message = format!(
             "a trial would hold {live:.1e} keys and conversations at once, over the limit of {MAX_LIVE:.0e}"
@@ -77,29 +76,36 @@ pub(super) fn complete(config: &mut Config, fields: &Fields) -> Result<()> {
         return Err(Error::field("workload.0.rpm", message)
             .help("simulate a part of the traffic: lower `rpm`, and the keys and machines with it"));
     }
-    config.trials = fields.trials.unwrap_or((CELL_BUDGET / requests).clamp(4.0, 200.0) as u32);
+    // A tail that rare events make takes many more trials to settle.
+    let has_rare_events = config.fleet.slots == Slots::Tight || !config.fleet.congestion.is_empty();
+    let most = if has_rare_events { 1000.0 } else { 200.0 };
+    // The history is only estimated here, so that cells with the same traffic get the same trials.
+    let recorded: f64 = config.loads.iter().map(|load| load.requests_between(Time::ZERO, duration)).sum();
+    let rarest = config.loads.iter().filter(|load| load.has_past()).map(Load::population).sum::<f64>();
+    let cost =
+        recorded + if config.start == Start::Steady { (recorded / 4.0).max(4.0 * rarest) } else { 0.0 };
+    config.trials = fields.trials.unwrap_or((CELL_BUDGET / cost).clamp(4.0, most) as u32);
     within("trials", config.trials, 1..=10_000_000)
 }
 
 impl Config {
-    /// About how many requests one trial simulates, pings and warm-up included.
+    /// Works out the history again, after a change to the fleet or the cache rules.
+    pub(crate) fn settle(&mut self) {
+        if self.start == Start::Steady {
+            steady::settle(self);
+        }
+    }
+
+    /// About how many requests one trial simulates, with its pings, warm-up and history.
     pub fn requests_per_trial(&self) -> f64 {
         let requests = |load: &Load| {
             let workload = &load.workload;
-            let active = (self.duration.min(if workload.every == Limit::None {
-                workload.end.or_never()
-            } else {
-                Time::NEVER
-            }) - workload.start)
-                .minutes();
-            let spike = workload.spike.get().map_or(0.0, |spike| {
-                (spike.factor - 1.0).max(0.0) * spike.lasts.min(self.duration).minutes()
-            });
-            let generated = (workload.rpm * (active * workload.duty() + spike)).max(workload.fan_out.into());
-            let real = load.trace.as_ref().map_or(generated, |trace| trace.requests.len() as f64);
+            let real =
+                load.requests_between(Time::ZERO - self.history, self.duration).max(workload.fan_out.into());
+            let whole = self.history + self.duration;
             let pings = workload.keep_alive.get().map_or(0.0, |pings| {
-                let each = |span: Time| span.min(self.duration).secs() / pings.every.secs();
-                (real / load.mean_turns * each(pings.patience)).min(load.combos() * each(self.duration))
+                let each = |span: Time| span.min(whole).secs() / pings.every.secs();
+                (real / load.mean_turns * each(pings.patience)).min(load.combos() * each(whole))
             });
             real + pings
         };
@@ -140,6 +146,14 @@ impl Config {
         self.loads.iter().any(varies) || self.events().next().is_some()
     }
 
+    /// Whether the two halves of a trial should show the same figures.
+    pub(crate) fn should_be_level(&self) -> bool {
+        let is_level = |Load { workload, .. }: &Load| {
+            workload.warmup == Time::ZERO && volatile_period(workload).is_none()
+        };
+        !self.varies() && self.loads.iter().all(is_level)
+    }
+
     /// Whether both cells get the same requests but for their keys, whatever the answers are, and draw
     /// the same overhead and idle time for each.
     pub(crate) fn shares_traffic_with(&self, other: &Self) -> bool {
@@ -158,8 +172,14 @@ impl Config {
                 (!answers_matter).then(|| (unkeyed, trace.as_ref().map(Arc::as_ptr), rules.clone()))
             };
             let loads: Vec<_> = config.loads.iter().map(of_load).collect::<Option<_>>()?;
-            let run =
-                (config.seed, config.trials, config.duration, config.context_tokens, config.fleet.overhead);
+            let run = (
+                config.seed,
+                config.trials,
+                config.history,
+                config.duration,
+                config.context_tokens,
+                config.fleet.overhead,
+            );
             (!config.deployment.is_limited()).then_some((run, loads))
         };
         traffic(self).is_some_and(|mine| Some(mine) == traffic(other))
@@ -259,9 +279,14 @@ impl Load {
         self.shared_combos()
     }
 
+    /// How many shared texts it has.
+    fn population(&self) -> f64 {
+        f64::from(self.workload.prefixes) * f64::from(self.workload.tenants)
+    }
+
     /// The most pairs of a shared text and a key that it can send.
     fn shared_combos(&self) -> f64 {
-        f64::from(self.workload.prefixes) * f64::from(self.workload.tenants) * f64::from(self.buckets(|| 1.0))
+        self.population() * f64::from(self.buckets(|| 1.0))
     }
 
     /// The mean gap, in minutes, between uses of its rarest shared text under one key.
@@ -277,17 +302,6 @@ impl Load {
             _ => 1,
         };
         f64::from(buckets) * self.mean_turns * f64::from(workload.fan_out) / (self.prefix_rpm * share)
-    }
-
-    /// How long the cache remembers, or for a ping-warmed prompt how long it is pinged; a day at most.
-    fn memory(&self) -> Time {
-        let idle = self.rules.idle.get().map_or(Time::NEVER, |idle| Time::from_secs(idle.mean()) * 8);
-        let changes = match self.workload.volatile.get().map(|volatile| volatile.changes) {
-            Some(Changes::Every(period)) => period,
-            _ => Time::NEVER,
-        };
-        let cached = [idle, changes, self.rules.idle_cap.or_never(), self.rules.max_age.or_never()];
-        cached.into_iter().fold(Time::DAY, Time::min)
     }
 }
 
@@ -357,43 +371,28 @@ fn whole_minutes(minutes: f64) -> Time {
     Time::from_secs(minutes.ceil() * 60.0)
 }
 
-/// Long enough for caches and conversations to settle, and over before anything scheduled happens.
-fn settling_time(config: &Config) -> Time {
-    if config.loads.iter().any(|load| load.trace.is_some()) {
-        return Time::ZERO;
-    }
-    let settles = |load: &Load| {
-        let (workload, gap) = (&load.workload, load.rarest_gap() * f64::from(config.gateway.deployments));
-        let home = whole_minutes(4.0 * gap).min(load.memory());
-        // Strays warm the rest of the fleet far more slowly, and matter far less.
-        let strays = if config.fleet.stray > 0.0 {
-            2.0 * gap * f64::from(config.fleet.machines) / config.fleet.stray
-        } else {
-            0.0
-        };
-        let fleet = whole_minutes(strays).min(load.memory()).min(time_for(50_000.0, config));
-        let longest = reached(workload).take_while(|&share| share > 0.02).count() - 1;
-        let turn = workload.think_time.mean() + mean_service(load, config) + config.fleet.overhead.mean();
-        let conversations = whole_minutes(1.5 * longest as f64 * turn / 60.0);
-        let pings = workload.keep_alive.get().map_or(Time::ZERO, |pings| pings.patience);
-        home.max(fleet).max(conversations + pings)
-    };
-    let longest = config.loads.iter().map(settles).fold(Time::MINUTE * 10, Time::max);
-    let affordable = time_for(5e6, config).clamp(Time::MINUTE * 2, Time::DAY * 2);
-    config.events().fold(longest.min(affordable), Time::min)
-}
-
 /// The end of the traces, or else a fair span after the warm-up: whole periods, and all events.
 fn natural_end(config: &Config, warmup: Time) -> Time {
     if let Some(end) = config.loads.iter().map(Load::trace_end).max().filter(|&end| end > Time::ZERO) {
         return end;
     }
-    let periods = config.loads.iter().flat_map(|Load { workload, .. }| {
-        [workload.curve.get().map(|curve| curve.period), workload.every.get().copied()]
-    });
-    let steady = warmup.max(Time::HOUR).min(time_for(250_000.0, config).max(Time::MINUTE * 5));
-    match periods.flatten().max() {
-        Some(period) => config.events().fold(warmup + period, Time::max),
-        None => config.events().map(|event| event + steady.min(Time::HOUR)).fold(warmup + steady, Time::max),
+    let workloads = config.loads.iter().map(|load| &load.workload);
+    let period = workloads.filter_map(|workload| workload.period().max(volatile_period(workload))).max();
+    let hour = Time::HOUR.min(time_for(250_000.0, config).max(Time::MINUTE * 5));
+    let span = warmup.min(time_for(250_000.0, config)).max(hour);
+    let span = if config.varies() { span } else { span.max(time_for(100.0, config).min(Time::DAY * 30)) };
+    match period {
+        Some(period) => {
+            let end = config.events().fold(warmup + span, Time::max);
+            warmup + period * (((end - warmup).0 - 1) / period.0 + 1)
+        }
+        None => config.events().map(|event| event + hour).fold(warmup + span, Time::max),
+    }
+}
+
+fn volatile_period(workload: &Workload) -> Option<Time> {
+    match workload.volatile.get()?.changes {
+        Changes::Every(period) => Some(period),
+        Changes::Request | Changes::Conversation => None,
     }
 }

@@ -6,11 +6,14 @@ use toml::{Table, Value};
 
 use super::config::{self, Faults, Resolved};
 use super::paths::{Edit, Origin};
-use super::{Config, KeyStrategy, Load, Scenario};
+use super::{Config, KeyStrategy, Load, OpenQuestion, Scenario};
 use crate::result::Assumption;
+use crate::units::Slots;
 use crate::{Error, Result};
 
 const MAX_CELLS: usize = 20_000;
+/// How many cells are run again for one open question.
+const MOST_ANSWERED: usize = 4;
 /// Some hours' work for a laptop.
 const MAX_REQUESTS: f64 = 1e11;
 
@@ -19,6 +22,8 @@ const MAX_REQUESTS: f64 = 1e11;
 pub struct Study {
     /// One for each combination of case and axes; the last axis varies fastest.
     pub cells: Vec<Config>,
+    /// For the first few cells with each open question: the cell's index, and the cell with the other answer.
+    pub other_answers: Vec<(usize, OpenQuestion, Config)>,
     /// The scenario with the defaults that all cells share.
     pub scenario: serde_json::Value,
     /// The catalogue values that the cells use.
@@ -40,7 +45,7 @@ impl Scenario {
         self.axes.iter().fold(self.cases.len().max(1), |count, axis| count.saturating_mul(axis.values.len()))
     }
 
-    /// Checks one cell alone: the same as `resolve()?.cells[index]`.
+    /// Checks one cell alone: `resolve()?.cells[index]`, but with `"tight"` slots sized for itself.
     pub(crate) fn cell(&self, index: usize) -> Result<Config> {
         self.check_size()?;
         crate::document::within("cell", index, 0..=self.cell_count() - 1)?;
@@ -51,7 +56,13 @@ impl Scenario {
     pub fn resolve(&self) -> Result<Study> {
         self.check_size()?;
 
-        let mut study = Study { cells: vec![], scenario: ().into(), assumptions: vec![], notes: vec![] };
+        let mut study = Study {
+            cells: vec![],
+            other_answers: vec![],
+            scenario: ().into(),
+            assumptions: vec![],
+            notes: vec![],
+        };
         let (mut common, mut folder): (Option<Table>, _) = (None, None);
         for index in 0..self.cell_count() {
             let Resolved { config, filled, assumptions, reads_from, .. } = self.resolve_cell(index)?;
@@ -65,8 +76,24 @@ impl Scenario {
             add_new(&mut study.assumptions, assumptions.into_iter().filter(|assumption| !swept(assumption)));
             add_new(&mut study.notes, config.loads.iter().flat_map(|load| notes(load, &config)));
             add_new(&mut study.notes, config.notes().into_iter());
+            for question in config.open_questions() {
+                if study.other_answers.iter().filter(|known| known.1.path == question.path).count()
+                    < MOST_ANSWERED
+                {
+                    let other = Edit {
+                        path: question.path.into(),
+                        value: question.other.clone(),
+                        origin: Origin::Flag(question.path.into()),
+                    };
+                    study.other_answers.push((index, question, self.read_cell(index, Some(other))?.0.config));
+                }
+            }
             study.cells.push(config);
         }
+        // A sweep keeps one fleet, so `"tight"` is what its heaviest cell needs.
+        let is_tight = |cell: &&mut Config| cell.fleet.slots == Slots::Tight;
+        let slots = study.cells.iter_mut().filter(is_tight).map(|cell| cell.slots).max().unwrap_or(1);
+        study.cells.iter_mut().filter(is_tight).for_each(|cell| cell.slots = slots);
         let loads = || study.cells.iter().flat_map(|cell| &cell.loads).map(|load| &load.workload);
         if loads().any(|workload| workload.buckets.is_some())
             && !loads().any(|workload| matches!(workload.key(), KeyStrategy::Bucket | KeyStrategy::Tenant))
@@ -103,21 +130,21 @@ impl Scenario {
     ) -> Result<()> {
         self.check_size()?;
         (0..self.cell_count()).try_for_each(|index| {
-            let (resolved, locate) = self.read_cell(index)?;
+            let (resolved, locate) = self.read_cell(index, None)?;
             visit(&resolved.config, resolved.faults, &locate);
             Ok(())
         })
     }
 
     fn resolve_cell(&self, index: usize) -> Result<Resolved> {
-        let (resolved, locate) = self.read_cell(index)?;
+        let (resolved, locate) = self.read_cell(index, None)?;
         match resolved.faults.first() {
             Some((_, error)) => Err(locate(error.clone())),
             None => Ok(resolved),
         }
     }
 
-    fn read_cell(&self, index: usize) -> Result<(Resolved, impl Fn(Error) -> Error)> {
+    fn read_cell(&self, index: usize, last: Option<Edit>) -> Result<(Resolved, impl Fn(Error) -> Error)> {
         let mut settings = Table::new();
         let mut edits = Vec::new();
         let mut stride = self.cell_count() / self.cases.len().max(1);
@@ -132,6 +159,7 @@ impl Scenario {
             settings.insert(axis.path.clone(), value.clone());
             edits.push(Edit { path: axis.path.clone(), value, origin: axis.origin.clone() });
         }
+        edits.extend(last);
         let mut table = self.base.clone();
         let applied = edits.iter().try_for_each(|edit| edit.apply(&mut table));
         let resolved = applied.and_then(|()| config::resolve(table.clone(), &self.files));

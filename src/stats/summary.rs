@@ -81,13 +81,14 @@ pub(crate) fn summarise(config: &Config, batches: &[Tally]) -> Cell {
     let machines = all_slots / f64::from(config.slots) / f64::from(config.gateway.deployments);
     let cell = Cell {
         caveats: Vec::new(),
+        usd_reserved: paid_for.map(rent),
         offered_rpm: Some(config.offered_rpm()),
         settings: config.settings.clone(),
         trials: config.trials,
         saturated,
         fleet_needed: saturated
             .then(|| FleetNeeded { machines: machines.ceil() as u64, slots: busiest.ceil() as u64 }),
-        drifting: !saturated && !config.varies() && drifts(&whole),
+        drifting: !saturated && config.should_be_level() && drifts(&whole),
         figures: figures_of(&overall, &all.single_trials[all.single_trials.len() - 1]),
         usd_per_month: overall.figure(usd_per_month),
         usd_per_month_no_cache: overall.figure(|priced| match paid_for.zip(ptu_to_buy) {

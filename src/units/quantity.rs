@@ -140,6 +140,18 @@ impl<T: Amount> Quantity<T> {
         }
     }
 
+    /// One such draw.
+    pub(crate) fn draw_length_biased(&self, mut stream: impl Rng) -> f64 {
+        match self.law {
+            Law::Constant(value) => value,
+            Law::Uniform { min, width } => {
+                (min * min + width * (2.0 * min + width) * stream.random::<f64>()).sqrt()
+            }
+            Law::LogNormal { sigma, .. } => self.draw(stream) * (sigma * sigma).exp(),
+            Law::Exponential { .. } => self.draw(&mut stream) + self.draw(&mut stream),
+        }
+    }
+
     /// The probability of a draw of at least `bound`, which is above zero.
     pub fn share_from(&self, bound: f64) -> f64 {
         match self.law {

@@ -30,6 +30,9 @@ pub(crate) enum Draw {
     Idle,
     Overhead,
     Congestion,
+    History,
+    Resume,
+    Inherit,
 }
 
 impl Seed {

@@ -20,6 +20,8 @@ impl Time {
     pub const DAY: Self = Self(24 * Self::HOUR.0);
     /// Later than any run, with room to add to it.
     pub const NEVER: Self = Self(1 << 60);
+    /// Earlier than any run, with room to take from it.
+    pub const ALWAYS: Self = Self(-Self::NEVER.0);
 
     /// The nearest time to a count of seconds that is not negative. Infinity is [`Time::NEVER`].
     #[inline]

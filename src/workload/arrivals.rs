@@ -4,17 +4,19 @@
 //! time through the rate, which is constant between changes. So one mechanism serves a steady rate,
 //! a curve, a spike and a batch, whether Poisson or paced.
 
+use std::ops::Range;
+
 use rand::RngExt;
 use rand_distr::Exp1;
 use rand_xoshiro::SplitMix64;
 
-use crate::scenario::{Arrivals as Law, Workload};
+use crate::scenario::{Arrivals as Law, Load, Workload};
 use crate::units::Time;
 
 pub(super) struct Arrivals<'a> {
     workload: &'a Workload,
     requests_per_start: f64,
-    duration: Time,
+    end: Time,
     stream: SplitMix64,
     /// Expected starts from the beginning of the current spell to the next start.
     ticks: f64,
@@ -31,15 +33,18 @@ struct Spell {
 }
 
 impl<'a> Arrivals<'a> {
-    pub(super) fn new(
-        workload: &'a Workload,
-        requests_per_start: f64,
-        duration: Time,
-        stream: SplitMix64,
-    ) -> Self {
-        // A paced workload's first start is at once.
-        let ticks = if workload.arrivals == Law::Paced { -1.0 } else { 0.0 };
-        Self { workload, requests_per_start, duration, stream, ticks, spell: Spell::default() }
+    /// The starts within `span`.
+    pub(super) fn new(load: &'a Load, span: Range<Time>, stream: SplitMix64) -> Self {
+        let (workload, requests_per_start) = (&load.workload, load.requests_per_start());
+        // Paced starts keep time with one at zero.
+        let before_zero = load.requests_between(span.start, Time::ZERO) / requests_per_start;
+        let ticks = if workload.arrivals == Law::Paced {
+            ((before_zero + 1e-9).fract() - 1e-9).max(0.0) - 1.0
+        } else {
+            0.0
+        };
+        let spell = Spell { until: span.start, ..Spell::default() };
+        Self { workload, requests_per_start, end: span.end, stream, ticks, spell }
     }
 
     /// The next start, or [`Time::NEVER`].
@@ -51,7 +56,7 @@ impl<'a> Arrivals<'a> {
         };
         // The allowance keeps a paced start that falls on a spell's end out of that spell.
         while self.ticks > self.spell.ticks - 1e-7 {
-            if self.spell.until >= self.duration {
+            if self.spell.until >= self.end {
                 return Time::NEVER;
             }
             self.ticks = (self.ticks - self.spell.ticks).max(0.0);
@@ -63,7 +68,7 @@ impl<'a> Arrivals<'a> {
     #[cold]
     fn spell_from(&self, from: Time) -> Spell {
         let (rpm, until) = self.workload.rate_at(from);
-        let (rate, until) = (rpm / 60.0 / self.requests_per_start, until.min(self.duration));
+        let (rate, until) = (rpm / 60.0 / self.requests_per_start, until.min(self.end));
         Spell { from, until, seconds_per_start: 1.0 / rate, ticks: rate * (until - from).secs() }
     }
 }

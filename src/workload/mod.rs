@@ -88,12 +88,21 @@ impl<'a> Traffic<'a> {
             None => Source::Generated(Box::new(Generator::new(config, index, trial))),
         };
         let mut sources: Vec<_> = config.loads.iter().enumerate().map(source).collect();
+        let mut agenda = Agenda::default();
+        for (index, source) in (0..).zip(&mut sources) {
+            let Source::Generated(generator) = source else { continue };
+            for (at, conversation) in
+                generator.resume(config).into_iter().filter(|(at, _)| *at < config.duration)
+            {
+                agenda.schedule(at, FollowUp::Turn(index, conversation, at));
+            }
+        }
         let upcoming = sources.iter_mut().map(Source::advance).collect();
         Self {
             config,
             sources,
             upcoming,
-            agenda: Agenda::default(),
+            agenda,
             keys: Keys::new(config),
             sent: SentText::default(),
             pinger: Pinger::default(),
@@ -201,7 +210,7 @@ impl Source<'_> {
     #[inline]
     fn advance(&mut self) -> Time {
         match self {
-            Self::Generated(generator) => generator.arrivals.next(),
+            Self::Generated(generator) => generator.next_start(),
             Self::Traced(player) => player.next_arrival(),
         }
     }

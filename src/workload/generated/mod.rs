@@ -3,6 +3,8 @@
 //! A prompt is: the shared prefix (cut in two by any volatile text), the tenant's text, a fan-out's
 //! document, and the conversation's own text.
 
+mod resumed;
+
 use rand_distr::{Distribution, Zipf};
 use rustc_hash::FxHashMap;
 
@@ -10,6 +12,9 @@ use super::arrivals::Arrivals;
 use super::{Boundary, Request, Segment};
 use crate::scenario::{Breakpoint, Changes, Config, Load};
 use crate::units::{Draw, Limit, Seed, Time};
+
+/// The serial number of the first conversation before time zero.
+const FIRST_OF_HISTORY: u64 = 1 << 48;
 
 /// Where a conversation, or one branch of a fan-out, has got to.
 #[derive(Debug, Clone, Copy, Default)]
@@ -30,6 +35,8 @@ pub(super) struct Conversation {
     compactions: u32,
     /// The last segment of the previous prompt, and that prompt's length.
     previous: (Seed, u32),
+    /// When its previous turn was sent, if that was before the trial.
+    pub resumed_from: Option<Time>,
 }
 
 impl Conversation {
@@ -90,7 +97,10 @@ impl Popularity {
 }
 
 pub(super) struct Generator<'a> {
-    pub arrivals: Arrivals<'a>,
+    /// The starts before time zero, until they run out. They draw apart from the rest, so that the
+    /// length of a history changes no later conversation.
+    past_arrivals: Option<Arrivals<'a>>,
+    arrivals: Arrivals<'a>,
     load: &'a Load,
     index: u32,
     context_tokens: u32,
@@ -99,6 +109,8 @@ pub(super) struct Generator<'a> {
     variants: Popularity,
     tenants: Popularity,
     opened: u64,
+    /// Shared text that was live at this time had been sent before the trial.
+    known_since: Option<Time>,
     marks_prefix: bool,
     marks_last: bool,
     /// The end of the previous turn is within the look-back from the end of this one.
@@ -113,6 +125,8 @@ struct Prompt<'a> {
     id: Seed,
     role: Seed,
     reach: Reach,
+    /// The text so far was being sent before the trial.
+    is_known: bool,
 }
 
 /// Who else sends the text that is being added.
@@ -131,7 +145,7 @@ impl Prompt<'_> {
             return;
         }
         let seen = match self.reach {
-            Reach::Everyone => sent.send(self.role, self.id),
+            Reach::Everyone => self.is_known || sent.send(self.role, self.id),
             Reach::Conversation => !self.request.conversation.is_opening(),
             Reach::Nobody => false,
         };
@@ -167,14 +181,12 @@ impl<'a> Generator<'a> {
         let load = &config.loads[index];
         let workload = &load.workload;
         let seed = trial.named(&workload.name);
-        let requests_per_start = load.mean_turns * f64::from(workload.fan_out);
+        let history = Time::ZERO - config.history..Time::ZERO;
+        let has_past = load.has_past() && !history.is_empty();
         Self {
-            arrivals: Arrivals::new(
-                workload,
-                requests_per_start,
-                config.duration,
-                seed.stream(Draw::Arrivals),
-            ),
+            past_arrivals: has_past.then(|| Arrivals::new(load, history.clone(), seed.stream(Draw::History))),
+            arrivals: Arrivals::new(load, Time::ZERO..config.duration, seed.stream(Draw::Arrivals)),
+            known_since: has_past.then_some(history.start),
             load,
             index: index as u32,
             context_tokens: config.context_tokens,
@@ -182,7 +194,7 @@ impl<'a> Generator<'a> {
             prefix: workload.prefix.as_ref().map_or(seed, |name| trial.child(0).named(name)).named("prefix"),
             variants: Popularity::new(workload.prefixes, workload.prefix_skew),
             tenants: Popularity::new(workload.tenants, workload.tenant_skew),
-            opened: 0,
+            opened: if has_past { FIRST_OF_HISTORY } else { 0 },
             pings_history: workload.keep_alive != Limit::None && workload.has_turns(),
             marks_prefix: load.writes_prefix(),
             finds_previous_turn: load
@@ -192,6 +204,18 @@ impl<'a> Generator<'a> {
                 .is_none_or(|&blocks| workload.blocks_per_turn <= blocks),
             marks_last: workload.breakpoints.contains(&Breakpoint::Last),
         }
+    }
+
+    /// When its next conversation starts, or [`Time::NEVER`].
+    #[inline]
+    pub(super) fn next_start(&mut self) -> Time {
+        if let Some(past) = &mut self.past_arrivals {
+            match past.next() {
+                Time::NEVER => (self.past_arrivals, self.opened) = (None, 0),
+                start => return start,
+            }
+        }
+        self.arrivals.next()
     }
 
     #[inline]
@@ -243,9 +267,15 @@ impl<'a> Generator<'a> {
     #[inline(always)]
     fn write_prompt(&self, now: Time, sent: &mut SentText, request: &mut Request) {
         let (workload, conversation, seed) = (&self.load.workload, request.conversation, request.seed);
-        let mut prompt = Prompt { id: request.prefix, role: request.prefix, reach: Reach::Everyone, request };
+        let mut prompt = Prompt {
+            id: request.prefix,
+            role: request.prefix,
+            reach: Reach::Everyone,
+            is_known: self.known_since.is_some(),
+            request,
+        };
         if now >= workload.rollout.or_never() {
-            prompt.id = prompt.id.child(0);
+            (prompt.id, prompt.is_known) = (prompt.id.child(0), false);
         }
         let mut prefix_tokens = workload.prefix_tokens.unwrap_or(0);
         if let Some(volatile) = workload.volatile.get() {
@@ -255,7 +285,11 @@ impl<'a> Generator<'a> {
             (version, prompt.reach) = match volatile.changes {
                 Changes::Request => (seed.0, Reach::Nobody),
                 Changes::Conversation => (conversation.seed.0, Reach::Conversation),
-                Changes::Every(period) => ((now.0 / period.0) as u64, Reach::Everyone),
+                Changes::Every(period) => {
+                    let version = now.0.div_euclid(period.0);
+                    prompt.is_known &= self.known_since.is_some_and(|since| version * period.0 < since.0);
+                    (version as u64, Reach::Everyone)
+                }
             };
             prompt.follow_with(1, version);
         }
@@ -299,7 +333,7 @@ impl<'a> Generator<'a> {
     /// The think time and the state before the turn that follows an answer of `output` tokens.
     pub(super) fn next_turn(&self, request: &Request, output: u32) -> Option<(Time, Conversation)> {
         let (workload, mut next) = (&self.load.workload, request.conversation);
-        next.turn += 1;
+        (next.turn, next.resumed_from) = (next.turn + 1, None);
         if next.turn == next.turns {
             return None;
         }
