@@ -85,7 +85,7 @@ impl LoggedSetting {
     /// A cell for each setting to compare: the logged one first, then in order of how little they change.
     /// With copies, the logged one comes again at their rate, as all the others do.
     pub fn study(mut self, log: &ModelLog, trace: Trace) -> Result<Study> {
-        let copies = self.config.loads[0].workload.copies;
+        let copies = self.config.loads[0].workload.scale;
         let (stated, mut notes) = (self.scenario.to_table(), Vec::from_iter(self.retention_note));
         if self.config.takes_breakpoints()
             && stated["workload"][0].get("breakpoints").is_none()
@@ -101,8 +101,8 @@ impl LoggedSetting {
         let mut cases = Vec::new();
         let mut ranked = Arc::new(trace);
         self.scenario.provide_trace(LOG, ranked.clone());
-        if copies > 1 {
-            ranked = Arc::new(Trace::from_log(log, self.config.loads[0].workload.prefix_tokens, copies)?);
+        if copies != 1.0 {
+            ranked = Arc::new(ranked.scaled(copies)?);
             self.scenario.provide_trace(COPIES, ranked.clone());
             self.scenario.set("workload.trace", COPIES)?;
             cases.push(json!({ "name": "as logged, one copy", "workload.trace": LOG }));

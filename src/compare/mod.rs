@@ -2,7 +2,6 @@
 //!
 //! It lists the settings that a provider offers, decides how much to simulate of each, runs them on
 //! common traffic, and ranks them by their paired differences.
-#![allow(dead_code, unused_imports)]
 
 mod agreement;
 mod candidates;

@@ -1,14 +1,7 @@
-//! A scenario from a few flags, or from a log.
-
-use std::path::Path;
-use std::sync::Arc;
+//! A scenario from a few flags, or from request bodies.
 
 use serde::{Deserialize, Serialize};
 
-use crate::logs::{Log, ReadOptions};
-use crate::replay::settings::{Setting, logged_breakpoints, unknown_model};
-use crate::scenario::{Table, Value};
-use crate::trace::Trace;
 use crate::{Error, Result, Scenario};
 
 macro_rules! flags {
@@ -40,6 +33,8 @@ flags! {
     model: String as "MODEL" => "model",
     /// Requests a minute, over all turns
     rpm: f64 as "RPM" => "workload.rpm",
+    /// The same at the busiest time, in place of --rpm
+    peak_rpm: f64 as "RPM" => "workload.peak_rpm",
     /// The length of the prefix that requests share
     prefix_tokens: u32 as "N" => "workload.prefix_tokens",
     /// Variants of that prefix [default: 1]
@@ -53,14 +48,14 @@ flags! {
     /// From an answer to the next turn [default: median 10s, p95 461s]
     think_time: String as "TIME" => "workload.think_time",
     /// Multiply a log's traffic, by overlaying this many copies
-    copies: u32 as "N" => "workload.copies",
-    /// azure or openai [default: azure]
+    copies: f64 as "N" => "workload.copies",
+    /// A provider from `prefixsim list` [default: the model's usual one]
     provider: String as "NAME" => "provider",
     /// global_, data_zone_ or regional_, then standard or provisioned [default: global_standard]
     deployment: String as "TYPE" => "deployment.type",
     /// Where policy lets cached data be stored: none, zone or region [default: none]
     cache_residency: String as "RULE" => "deployment.cache_residency",
-    /// A fleet from `prefixsim list`, or a file from `prefixsim fit` [default: calm]
+    /// A fleet from `prefixsim list`, or a file from `prefixsim fit` [default: the provider's, or fitted to the log]
     fleet: String as "FLEET" => "fleet.profile",
     /// Today's key: none, bucket, tenant, conversation or request [default: none, or the logged one]
     key: String as "KEY" => "workload.key",
@@ -77,7 +72,7 @@ impl Flags {
     pub fn scenario(&self) -> Result<Scenario> {
         let given = [
             ("--model", self.model.is_some()),
-            ("--rpm", self.rpm.is_some()),
+            ("--rpm", self.rpm.or(self.peak_rpm).is_some()),
             ("--prefix-tokens", self.prefix_tokens.is_some()),
         ];
         let missing: Vec<&str> = given.iter().filter(|flag| !flag.1).map(|flag| flag.0).collect();
@@ -92,39 +87,36 @@ impl Flags {
         self.apply(&mut scenario).map(|()| scenario)
     }
 
-    /// The scenario that plays a log as it ran: the requests to `model`, or else to its busiest.
-    pub fn scenario_of_log(&self, log: &Log, reading: &ReadOptions) -> Result<Scenario> {
-        let requests = self.model.as_deref().map_or(Ok(&log.models[0]), |model| log.model(model))?;
-        // The logged retention may well be one that the residency rule forbids.
-        let as_logged = Self { cache_residency: None, ..self.clone() };
-        let setting = Setting::new(requests, None, log.models.len() == 1, |s| as_logged.apply(s))?;
-        let setting = setting.ok_or_else(|| Error::new(unknown_model(requests)).at(&log.name))?;
-        let Setting { mut scenario, config, model_note, retention_note } = setting;
-        let mut remarks: Vec<String> = model_note.into_iter().chain(retention_note).collect();
-        let trace = |copies| {
-            Trace::from_log(requests, self.prefix_tokens, copies).map_err(|error| error.at(&log.name))
-        };
-        self.apply(&mut scenario)?;
-        if config.model.takes_breakpoints(config.deployment.kind())
-            && let Some(marks) = logged_breakpoints(requests, &trace(1)?)
-        {
-            remarks.push("New conversations hit the cache, so today's prefix is taken as marked.".into());
-            scenario.set("workload.breakpoints", marks)?;
+    /// The scenario of a file of request bodies, which gives the model and the prompts' sizes. The
+    /// flags give the rate, and replace whatever else they name.
+    #[cfg(feature = "tokenizer")]
+    pub fn scenario_of_requests(&self, path: &std::path::Path) -> Result<Scenario> {
+        if self.rpm.or(self.peak_rpm).is_none() {
+            return Err(Error::new(
+                "request bodies give the prompts' sizes, but not how often they are sent",
+            )
+            .at(path.display().to_string())
+            .help("add `--rpm N`"));
         }
-
-        scenario.set("name", log.stem())?;
-        if Path::new(&log.name).is_file() {
-            // Named as a file, the log can be overlaid to try growth, and the plan can be repeated.
-            let columns =
-                reading.columns.iter().map(|(field, header)| (field.clone(), header.as_str().into()));
-            scenario.set("workload.columns", Value::Table(columns.collect::<Table>()))?;
-            scenario.set("workload.block_tokens", reading.block_tokens)?;
-            scenario.set("workload.trace", log.name.as_str())?;
-        } else {
-            scenario.provide_trace("<stream>", Arc::new(trace(self.copies.unwrap_or(1))?));
-            scenario.set("workload.trace", "<stream>")?;
-            remarks.extend(log.notes.iter().cloned());
+        let sizes = crate::check::prompt_sizes(path, &Default::default())?;
+        let mut scenario = Scenario::parse("workload = { name = 'app' }", "plan")?;
+        scenario.set("name", path.file_stem().unwrap_or_default().to_string_lossy().as_ref())?;
+        scenario.set("workload.prefix_tokens", sizes.prefix_tokens)?;
+        scenario.set("workload.prefixes", sizes.prefixes)?;
+        scenario.set("workload.document_tokens", sizes.document_tokens)?;
+        scenario.set("workload.suffix_tokens", sizes.suffix_tokens)?;
+        scenario.set("workload.turns", sizes.turns.round().max(1.0) as u32)?;
+        sizes.output_tokens.map_or(Ok(()), |tokens| scenario.set("workload.output_tokens", tokens))?;
+        scenario.set("remarks", sizes.notes)?;
+        // Another model has retentions and breakpoints of its own.
+        if self.model.is_none() {
+            scenario.set("model", sizes.model)?;
+            scenario.set("provider", sizes.provider.name())?;
+            scenario.set("retention", sizes.retention)?;
+            if sizes.marks_prefix && self.ptu.is_none() {
+                scenario.set("workload.breakpoints", vec!["prefix", "last"])?;
+            }
         }
-        scenario.set("remarks", remarks).map(|()| scenario)
+        self.apply(&mut scenario).map(|()| scenario)
     }
 }

@@ -13,119 +13,173 @@
 //! # Ok::<(), prefixsim::Error>(())
 //! ```
 
-mod choice;
+mod alternatives;
+mod baseline;
 mod flags;
-mod lab;
+mod logged;
+mod options;
+mod purchase;
 mod recipe;
 mod result;
-mod search;
-mod stress;
-mod targets;
+mod sensitivity;
 mod today;
 
 pub use flags::Flags;
-pub use result::{Growth, Outlook, Plan, Recipe, RuledOut, Variation};
-pub use targets::{Gauge, Targets};
+pub use options::Options;
+pub use result::{
+    Alternative, Capacity, Growth, LongerPrefix, Offer, OtherAnswer, Outlook, Plan, PurchasePoint, Recipe,
+    RuledOut, Variation,
+};
 
-use self::choice::Choice;
-use self::lab::{Lab, Run};
-use self::stress::Chosen;
+pub use crate::compare::{Gauge, Targets};
+
+use self::baseline::Baseline;
+use self::logged::LoggedTraffic;
+use self::sensitivity::Sensitivity;
 use self::today::Today;
+use crate::compare::{Agreement, Cost, Decision, Purpose, Run};
+use crate::logs::{Log, ReadOptions};
 use crate::result::{Assumption, Basis, FORMAT};
 use crate::sweep::Progress;
-use crate::{Error, Result, Scenario};
+use crate::{Result, Scenario};
 
 /// Plans for a scenario, whose own keys, retention and capacity are taken as today's. Its `trials`,
-/// if it states them, confirm the choice, and the search takes its steps in twentieths of them.
+/// if it states them, confirm the choice, and the search runs no more than that.
 pub fn run(scenario: &Scenario, targets: &Targets, progress: &Progress) -> Result<Plan> {
-    let today = Today::of(scenario)?;
-    let lab = &Lab::new(&today, targets, progress)?;
-    let (space, config) = (&lab.space, today.config());
+    run_with(scenario, targets, &Options::default(), progress)
+}
 
-    // Where the rule leaves no retention at all, the nearest choice is on another deployment type.
-    let (own_kind, retentions) = (config.deployment.kind(), &config.model.retentions);
-    let can_stay = retentions.iter().any(|name| space.allows_retention(name, own_kind));
-    let kind = if can_stay { own_kind } else { own_kind.giving(today.residency) };
-    let explored = lab.explore(&retentions.iter().map(|name| space.start(name, kind)).collect::<Vec<_>>())?;
-    if explored[0].cell.figures.requests == 0 {
-        return Err(Error::new("no request was served after the warm-up, so there is nothing to plan for")
-            .help("raise `rpm`, or lengthen `duration`"));
+/// The same, with growth, limits on what may be bought, or other models to compare.
+pub fn run_with(
+    scenario: &Scenario,
+    targets: &Targets,
+    options: &Options,
+    progress: &Progress,
+) -> Result<Plan> {
+    plan(&Today::of(scenario, options.growth)?, None, targets, options, progress)
+}
+
+/// Plans for a log that was read with `reading`. `adjust` changes its scenario, as `--set` does.
+/// Unless a fleet is named, one is fitted to the log first.
+pub fn run_on_log(
+    (log, reading): (&Log, &ReadOptions),
+    flags: &Flags,
+    adjust: impl Fn(&mut Scenario) -> Result<()>,
+    targets: &Targets,
+    options: &Options,
+    progress: &Progress,
+) -> Result<Plan> {
+    let LoggedTraffic { scenario, agreement } = LoggedTraffic::new(log, reading, flags, adjust, progress)?;
+    plan(&Today::of(&scenario, options.growth)?, Some(agreement), targets, options, progress)
+}
+
+fn plan(
+    today: &Today,
+    observed: Option<Agreement>,
+    targets: &Targets,
+    options: &Options,
+    progress: &Progress,
+) -> Result<Plan> {
+    // Reading the other models first makes a misspelt name fail at once.
+    let others = options.compare.iter().map(|name| today.on_model(name)).collect::<Result<Vec<_>>>()?;
+    let mut decision = today.decide(targets, options, progress)?;
+    let before = decision.confirm_today()?;
+    let has_targets = !targets.limits().is_empty();
+    // A saving means nothing where the simulation cannot reproduce the log's hits.
+    if decision.keeps_today(&before) || observed.is_some_and(|log| log.misses_hit_ratio()) {
+        decision.chosen = before.clone();
     }
-    let (allowed, barred): (Vec<&Run>, Vec<&Run>) =
-        explored.iter().partition(|run| space.allows(&run.choice));
-    let sized = if kind.is_provisioned() { Some(lab.size(&lab.ranked(allowed.clone()))?) } else { None };
-    let looks = sized.as_ref().map_or_else(|| lab.ranked(allowed), |sized| lab.ranked(sized));
-    let raced = lab.race(&looks)?;
-    let (choice, confirmed) = lab.winner(&raced)?;
-    let is_met = can_stay && lab.targets.shortfall(&confirmed).at_worst <= 0.0;
+    let Decision { runner, chosen, findings, .. } = &decision;
+    let is_met = decision.is_met() && !(has_targets && observed.is_some_and(|log| log.misses()));
 
-    let before = Choice::of(config);
-    let today_cell =
-        if before == choice { confirmed.clone() } else { lab.confirm(&before, confirmed.trials)? };
-    let glancing = &lab.glancing();
-    let (chosen, stressed) =
-        rayon::join(|| Chosen::new(lab, &choice, &confirmed), || Chosen::new(glancing, &choice, &confirmed));
-    let (chosen, stressed) = (chosen?, stressed?);
-    // What is ruled out is sized by the search alone, so it is set against the size that the search found.
-    let like_for_like =
-        Chosen { look: if sized.is_some() { looks[0] } else { &chosen.look }.clone(), ..chosen };
-    let assumptions = assumptions(lab, &choice, &today)?;
-    let (sensitivity, growth) = rayon::join(
-        || stressed.vary(&assumptions, &today_cell, &looks),
-        || is_met.then(|| stressed.growth()).transpose(),
+    let assumptions = assumptions(&decision, today)?;
+    let sensitivity = Sensitivity::new(&decision, &before)?;
+    let (variations, growth) = rayon::join(
+        || sensitivity.variations(&assumptions),
+        || is_met.then(|| sensitivity.growth(today)).transpose(),
     );
-    let mut notes = today.study.notes.clone();
-    if lab.shortest.duration * 5 < lab.full.duration {
-        notes.push(format!(
-            "To save time, choices were first compared on trials of {} and assumptions on trials of {}, \
-             which see no longer idle gap. The finalists ran for the full {}.",
-            lab.short.duration, lab.shortest.duration, lab.full.duration
-        ));
-    }
+    let (purchase, capacity) = purchase::of(&decision, &before);
+    let can_refuse =
+        |run: &Run| run.config.deployment.is_limited() || run.setting.purchase.kind.is_provisioned();
     let is_fitted = |known: &Assumption| known.name == "fleet.overhead" && known.basis == Basis::Measured;
+    let others_of = |cell: &&Run| cell.setting != chosen.setting;
+    let searched = findings.runs().find(|run| run.setting == chosen.setting);
     Ok(Plan {
         format: FORMAT,
         scenario: today.written(),
-        targets: lab.targets.clone(),
-        rule_of_thumb: config.rule_of_thumb(),
-        today: today_cell,
-        today_overflows: space.headroom(&before) < 1.0 - 1e-9,
-        frontier: looks.iter().map(|run| chosen.outlook(&run.cell)).collect(),
-        ruled_out: ruled_out(&like_for_like, lab.ranked(barred).first().copied())?,
-        cells: raced.into_iter().map(|run| run.cell).collect(),
-        sensitivity: sensitivity?,
+        targets: targets.completed(can_refuse(&before) || can_refuse(chosen))?,
+        options: options.clone(),
+        rule_of_thumb: today.config().rule_of_thumb(),
+        buckets_help: runner.candidates.any_buckets_help(),
+        recommendation: is_met.then(|| chosen.cell.clone()),
+        nearest: (!is_met).then(|| chosen.cell.clone()),
+        today_overflows: runner.candidates.overflows(&before.setting),
+        saving_usd_per_month: Some(before.cell.usd_per_month.minus(&chosen.cell.usd_per_month)),
+        observed,
+        purchase,
+        capacity,
+        cells: searched
+            .into_iter()
+            .chain(findings.runs().filter(others_of))
+            .map(|run| run.cell.clone())
+            .collect(),
+        frontier: frontier(&decision)?,
+        alternatives: alternatives::all(&decision, today, &others, targets, options)?,
+        longer_prefix: alternatives::longer_prefix(&decision, today, targets, options)?,
+        ruled_out: alternatives::ruled_out(&decision)?,
+        sensitivity: variations?,
+        fleet_range: None,
         growth: growth?,
-        recipe: is_met.then(|| Recipe::of(&lab.resolve(&choice, &[], 1.0)?)).transpose()?,
+        recipe: is_met
+            .then(|| Recipe::of(&chosen.config))
+            .transpose()?
+            .filter(|code| !code.python.is_empty()),
         timings_fitted: assumptions.iter().any(is_fitted),
         assumptions,
-        notes,
-        recommendation: is_met.then(|| confirmed.clone()),
-        nearest: (!is_met).then(|| confirmed.clone()),
+        notes: notes(&decision, today),
+        today: before.cell.clone(),
     })
 }
 
-fn assumptions(lab: &Lab, choice: &Choice, today: &Today) -> Result<Vec<Assumption>> {
-    let mut assumptions = lab.scenario(choice, &[], 1.0)?.resolve()?.assumptions;
-    let of_today = today.study.assumptions.iter().filter(|assumption| !assumptions.contains(assumption));
-    assumptions.extend(of_today.cloned().collect::<Vec<_>>());
+/// Every allowed setting that was tried, best first, with figures that can be compared with the choice's.
+fn frontier(decision: &Decision) -> Result<Vec<Outlook>> {
+    let Decision { runner, findings, .. } = decision;
+    let mut outlooks = Vec::new();
+    let screened = runner.ranked(&findings.screened, Cost::Bill);
+    let sized = findings.runs().filter(|run| run.setting.purchase.kind.is_provisioned()).collect();
+    let efforts = [runner.effort(Purpose::Screening), runner.effort_with_capacity(Purpose::Sizing)];
+    for (runs, effort) in [screened, sized].into_iter().zip(efforts).filter(|(runs, _)| !runs.is_empty()) {
+        let baseline = Baseline::among(decision, &runs, effort)?;
+        outlooks.extend(runs.iter().map(|run| baseline.outlook(run)));
+    }
+    outlooks.sort_by(|a, b| b.holds().cmp(&a.holds()).then(a.usd_per_month.total_cmp(&b.usd_per_month)));
+    Ok(outlooks)
+}
+
+/// The values that the choice and today's setting use, and the prices of the PTUs that were weighed.
+fn assumptions(decision: &Decision, today: &Today) -> Result<Vec<Assumption>> {
+    let runner = &decision.runner;
+    let used_by = |run: &Run| Ok(runner.written(runner.scenario, &run.setting)?.resolve()?.assumptions);
+    let mut assumptions: Vec<Assumption> = used_by(&decision.chosen)?;
+    let priced = decision.findings.curve.iter().find_map(|curve| curve.sizes.all().next());
+    let mut of_ptus: Vec<Assumption> = priced.map_or(Ok(Vec::new()), used_by)?;
+    of_ptus.retain(|assumption| assumption.name.starts_with("ptu."));
+    for assumption in today.study.assumptions.iter().cloned().chain(of_ptus) {
+        if !assumptions.contains(&assumption) {
+            assumptions.push(assumption);
+        }
+    }
     Ok(assumptions)
 }
 
-/// Prices the best choice that the residency rule forbids: where it is, and where it is allowed.
-fn ruled_out(chosen: &Chosen, best_barred: Option<&Run>) -> Result<Option<RuledOut>> {
-    let (lab, space) = (chosen.lab, &chosen.lab.space);
-    let (kind, residency) = (space.today.deployment.kind(), space.residency);
-    let mut retentions = space.today.model.retentions.clone();
-    retentions.retain(|name| !space.allows_retention(name, kind));
-    if retentions.is_empty() {
-        return Ok(None);
+fn notes(decision: &Decision, today: &Today) -> Vec<String> {
+    let (runner, mut notes) = (&decision.runner, today.study.notes.clone());
+    if let Some(span) = runner.effort(Purpose::Screening).span.filter(|_| runner.plays_log()) {
+        notes.push(format!(
+            "To save time, settings were screened on the first {} of the log, and assumptions on less. \
+             The choice and today's setting played all of it.",
+            crate::units::format::Unit::Duration.format(span.secs())
+        ));
     }
-    let (best, allowed_by) = (best_barred.unwrap_or(&chosen.look), kind.giving(residency));
-    let on = |kind| -> Result<Outlook> {
-        let look = lab.look(&Choice { kind, ..best.choice.with_ptu(Default::default()) })?;
-        let sized = if kind.is_provisioned() { lab.size(&[&look])? } else { vec![look] };
-        Ok(chosen.outlook(&lab.ranked(&sized)[0].cell))
-    };
-    let (here, moved) = rayon::join(|| on(kind), || on(allowed_by));
-    Ok(Some(RuledOut { retentions, residency, allowed_by, here: here?, moved: moved? }))
+    notes
 }

@@ -3,37 +3,65 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Gauge, Targets};
-use crate::catalog::{DeploymentType, Residency};
-use crate::result::{Assumption, Cell, RuleOfThumb};
+use super::options::Options;
+use crate::catalog::{Billing, DeploymentType, Residency};
+use crate::compare::{Agreement, Gauge, Targets};
+use crate::result::{Assumption, Cell, Difference, FleetRange, RuleOfThumb};
 
 /// A decision, and what it rests on. Each cell's `settings` are paths that `--set` takes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     /// See [`crate::result::FORMAT`].
     pub format: u32,
-    /// Today's scenario as it was given: with the same targets, enough to repeat the plan.
+    /// Today's scenario as it was given, after any growth: with the same targets, enough to repeat the plan.
     pub scenario: Value,
     /// What was asked, with defaults.
     pub targets: Targets,
+    /// The growth, the limits on what may be bought, and the models to compare.
+    #[serde(default)]
+    pub options: Options,
     /// Bucket counts for the busiest shared prefix.
     pub rule_of_thumb: RuleOfThumb,
+    /// False where the count makes no difference: keys do not route, or nothing shared can be cached.
+    #[serde(default = "yes")]
+    pub buckets_help: bool,
     /// The choice, on seeds that the search did not use; null if none meets the targets.
     pub recommendation: Option<Cell>,
     /// Without a recommendation: the choice that came nearest, on the same fresh seeds.
     pub nearest: Option<Cell>,
     /// Today's setting, on the same traffic.
     pub today: Cell,
-    /// Today's setting runs a key above the documented overflow rate.
+    /// Today's setting runs a key above the overflow rate.
     pub today_overflows: bool,
+    /// Today's bill less the choice's, with the interval of their paired difference.
+    #[serde(default)]
+    pub saving_usd_per_month: Option<Difference>,
+    /// For a log: what it shows, beside the simulation of its own setting.
+    #[serde(default)]
+    pub observed: Option<Agreement>,
+    /// The bill at each PTU count that was tried, by rising count. 0 is pay-as-you-go.
+    #[serde(default)]
+    pub purchase: Vec<PurchasePoint>,
+    /// The terms of those PTUs; null where none were priced.
+    #[serde(default)]
+    pub capacity: Option<Capacity>,
+    /// The best choice on each other model, and under an unknown's other answer.
+    #[serde(default)]
+    pub alternatives: Vec<Alternative>,
+    /// Where a shared prefix is too short to be cached: the best choice with it made long enough.
+    #[serde(default)]
+    pub longer_prefix: Option<LongerPrefix>,
     /// Every choice that the search ranked, best first, on the search's seeds.
     pub cells: Vec<Cell>,
-    /// The same choices on one footing, to compare.
+    /// The same choices, with figures that can be compared with each other and with the choice's.
     pub frontier: Vec<Outlook>,
     /// What the residency requirement forbids, if anything.
     pub ruled_out: Option<RuledOut>,
     /// The choice under each other assumption.
     pub sensitivity: Vec<Variation>,
+    /// The choice on each of the provider's measured fleets; null on a fleet of the user's own.
+    #[serde(default)]
+    pub fleet_range: Option<FleetRange>,
     /// The recommendation under more traffic.
     pub growth: Option<Growth>,
     /// The recommendation as code.
@@ -46,6 +74,10 @@ pub struct Plan {
     pub notes: Vec<String>,
 }
 
+fn yes() -> bool {
+    true
+}
+
 impl Plan {
     /// The scenario's name.
     pub fn name(&self) -> &str {
@@ -56,6 +88,95 @@ impl Plan {
     pub fn chosen(&self) -> &Cell {
         self.recommendation.as_ref().or(self.nearest.as_ref()).unwrap_or(&self.today)
     }
+}
+
+/// The bill with some number of PTUs.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct PurchasePoint {
+    /// The PTUs of each deployment; 0 for pay-as-you-go.
+    pub ptu: u32,
+    /// The whole bill for a month.
+    pub usd_per_month: f64,
+    /// The part of it that pays for the PTUs.
+    pub reserved_usd_per_month: f64,
+    /// What the PTUs refuse is served at token prices.
+    pub spillover: bool,
+    /// It meets the targets.
+    pub meets_targets: bool,
+}
+
+impl PurchasePoint {
+    /// The part of the bill that is paid by the token.
+    pub fn spilled_usd_per_month(&self) -> f64 {
+        self.usd_per_month - self.reserved_usd_per_month
+    }
+}
+
+/// The provisioned capacity that was weighed against pay-as-you-go.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Capacity {
+    /// Where the PTUs are.
+    pub deployment_type: DeploymentType,
+    /// The billing in [`Plan::purchase`]: the cheapest that is allowed.
+    pub billing: Billing,
+    /// The price of a PTU is an assumption, and not the user's own.
+    pub price_is_assumed: bool,
+    /// The fewest PTUs that meet the targets with no spillover; null where PTUs could not pay.
+    pub ptu_without_spillover: Option<u32>,
+    /// The best count under each billing.
+    pub offers: Vec<Offer>,
+}
+
+/// The best PTU count under one billing.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    /// Hourly, or a monthly reservation.
+    pub billing: Billing,
+    /// The user allows this commitment.
+    pub is_allowed: bool,
+    /// What one PTU costs for a month.
+    pub usd_per_ptu_month: f64,
+    /// The count.
+    pub ptu: u32,
+    /// The whole bill with it.
+    pub usd_per_month: f64,
+    /// The multiple of the planned traffic above which that count beats pay-as-you-go; null if none is.
+    pub break_even: Option<f64>,
+}
+
+/// The best choice where the model, the provider or an unknown is different.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Alternative {
+    /// Null for another model under the usual assumptions.
+    pub assuming: Option<OtherAnswer>,
+    /// The choice meets the targets; otherwise it is the nearest.
+    pub meets_targets: bool,
+    /// As in [`Capacity`].
+    pub ptu_without_spillover: Option<u32>,
+    /// The choice, on fresh seeds. Its `setup` names the model and the provider.
+    pub cell: Cell,
+}
+
+/// The other answer to something that the provider does not document.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OtherAnswer {
+    /// The path that sets the answer.
+    pub path: String,
+    /// Its value for the other answer.
+    pub value: Value,
+    /// The answer that the plan assumes, as a clause to follow "if".
+    pub usual: String,
+    /// The other answer, likewise.
+    pub other: String,
+}
+
+/// The best choice with a prefix that is padded until it can be cached.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LongerPrefix {
+    /// The model's minimum.
+    pub tokens: u32,
+    /// The choice, on fresh seeds.
+    pub cell: Cell,
 }
 
 /// The figures of a short run, moved by the gap between the chosen setting's short and confirming runs.
@@ -124,7 +245,7 @@ pub struct RuledOut {
 pub struct Growth {
     /// The largest that was simulated and met the targets.
     pub holds_to: f64,
-    /// Where a bucket reaches the documented overflow rate, if that is within four times.
+    /// Where a key reaches the overflow rate, if that is within four times.
     pub overflows_at: Option<f64>,
     /// The first that missed a target, and how.
     pub fails_at: Option<(f64, Outlook)>,

@@ -1,12 +1,18 @@
 //! The one setting that a scenario describes, which the recommendation is set beside.
 
-use crate::catalog::Residency;
+use std::sync::Arc;
+
+use super::options::Options;
+use crate::catalog::{Model, Provider, Residency, built_in_name};
+use crate::compare::{Candidates, Decision, Runner, Targets, billed_like};
 use crate::result::Basis;
 use crate::scenario::{Config, Study, Table, Value};
-use crate::{Result, Scenario};
+use crate::sweep::Progress;
+use crate::{Error, Result, Scenario};
 
 /// The retention that the providers fall back to, and that a scenario must otherwise state.
 const FALLBACK: &str = "in_memory";
+const GROWTH: std::ops::RangeInclusive<f64> = 0.01..=1000.0;
 
 pub(super) struct Today {
     /// With no sweep or cases, and no residency rule, so that what the rule forbids can be priced.
@@ -16,7 +22,22 @@ pub(super) struct Today {
 }
 
 impl Today {
-    pub(super) fn of(written: &Scenario) -> Result<Self> {
+    /// The scenario's setting, at `growth` times its traffic.
+    pub(super) fn of(written: &Scenario, growth: Option<f64>) -> Result<Self> {
+        let today = Self::of_first(written)?;
+        let Some(factor) = growth else { return Ok(today) };
+        if !GROWTH.contains(&factor) {
+            let message = format!("{factor} is not a factor from {} to {}", GROWTH.start(), GROWTH.end());
+            return Err(Error::new(message).at("--growth").help("for 60% more traffic, write --growth 1.6"));
+        }
+        let notes = today.study.notes.clone();
+        let mut grown = today.replaced(today.grown(factor)?)?;
+        grown.study.notes.retain(|note| !notes.contains(note));
+        grown.study.notes.splice(..0, notes);
+        Ok(grown)
+    }
+
+    fn of_first(written: &Scenario) -> Result<Self> {
         let table = written.to_table();
         let mut scenario = written.clone();
         scenario.set("sweep", Table::new())?;
@@ -63,6 +84,109 @@ impl Today {
 
     pub(super) fn config(&self) -> &Config {
         &self.study.cells[0]
+    }
+
+    /// Searches all that may be bought and changed.
+    pub(super) fn decide<'a>(
+        &'a self,
+        targets: &Targets,
+        options: &Options,
+        progress: &'a Progress,
+    ) -> Result<Decision<'a>> {
+        let (config, allowed) = (self.config(), options.allowed(self.config())?);
+        let can_refuse =
+            config.deployment.is_limited() || allowed.kinds.iter().any(|kind| kind.is_provisioned());
+        let candidates = Candidates::new(config, self.residency, targets.allow_overflow);
+        Decision::make(
+            Runner::new(&self.scenario, candidates, targets.completed(can_refuse)?, progress)?,
+            allowed,
+        )
+    }
+
+    /// Another scenario under the same residency rule.
+    fn replaced(&self, scenario: Scenario) -> Result<Self> {
+        Ok(Self { study: scenario.resolve()?, scenario, residency: self.residency })
+    }
+
+    /// The same with one value changed.
+    pub(super) fn with(&self, path: &str, value: Value) -> Result<Self> {
+        let mut scenario = self.scenario.clone();
+        scenario.set(path, value)?;
+        self.replaced(scenario)
+    }
+
+    fn workloads(&self) -> Vec<Table> {
+        let written = self.scenario.to_table().remove("workload");
+        written.and_then(|list| list.try_into().ok()).unwrap_or_default()
+    }
+
+    /// The scenario with `factor` times the traffic.
+    pub(super) fn grown(&self, factor: f64) -> Result<Scenario> {
+        let (mut scenario, mut workloads) = (self.scenario.clone(), self.workloads());
+        for (table, load) in workloads.iter_mut().zip(&self.config().loads) {
+            let (field, amount) =
+                match (load.trace.as_ref().zip(load.workload.trace.as_ref()), table.get("peak_rpm")) {
+                    (Some((trace, name)), _) => {
+                        scenario.provide_trace(name, Arc::new(trace.scaled(factor)?));
+                        ("copies", load.workload.scale)
+                    }
+                    (None, Some(peak)) => ("peak_rpm", peak.clone().try_into().unwrap_or_default()),
+                    (None, None) => ("rpm", load.workload.rpm),
+                };
+            // Rounding keeps 100 times 1.1 from showing as 110.00000000000001.
+            table.insert(field.into(), ((amount * factor * 1e9).round() / 1e9).into());
+        }
+        scenario.set("workload", workloads).map(|()| scenario)
+    }
+
+    /// The same traffic on `name`: a model, a provider, or `MODEL@PROVIDER`. What belongs to today's
+    /// model or provider goes back to the other's defaults.
+    pub(super) fn on_model(&self, name: &str) -> Result<Self> {
+        let flag = format!("--compare {name}");
+        let (config, written) = (self.config(), self.scenario.to_table());
+        let provider_of = |name: &str| name.parse::<Provider>().map_err(|cause| Error::new(cause).at(&flag));
+        let is_provider =
+            built_in_name(name).is_none() && Provider::all().iter().any(|known| known.name() == name);
+        let (model_name, provider) = match name.rsplit_once('@') {
+            _ if is_provider => (written["model"].as_str().unwrap_or_default(), Some(provider_of(name)?)),
+            Some((model, provider)) if built_in_name(name).is_none() || provider_of(provider).is_ok() => {
+                (model, Some(provider_of(provider)?))
+            }
+            _ => (name, None),
+        };
+        let on_todays =
+            provider.is_none().then(|| Model::open(model_name, Some(config.provider)).ok()).flatten();
+        let model = on_todays
+            .map_or_else(|| Model::open(model_name, provider), Ok)
+            .map_err(|error| error.at(&flag))?;
+
+        let (mut scenario, mut workloads) = (self.scenario.clone(), self.workloads());
+        for (table, load) in workloads.iter_mut().zip(&config.loads) {
+            table.retain(|field, _| !["retention", "breakpoints", "keep_alive"].contains(&field));
+            table.extend((!model.routing.takes_key).then(|| ("key".to_owned(), "none".into())));
+            // The log's rows are still those of today's model.
+            if let Some((trace, name)) = load.trace.clone().zip(load.workload.trace.as_ref()) {
+                scenario.provide_trace(name, trace);
+            }
+        }
+        scenario.set("workload", workloads)?;
+        scenario.set_from(&flag, "model", model_name)?;
+        scenario.set_from(&flag, "provider", model.provider.name())?;
+        scenario.set("retention", model.default_retention.as_str())?;
+        let of_the_provider =
+            ["fleet", "deployment"].into_iter().filter(|_| model.provider != config.provider);
+        for section in ["cache", "price", "ptu"].into_iter().chain(of_the_provider) {
+            scenario.set(section, Table::new())?;
+        }
+        let kind = billed_like(config.deployment.kind(), false);
+        if model.deployment_types.contains(&kind)
+            && (model.ptu.is_none() || model.provider != config.provider)
+        {
+            scenario.set("deployment.type", kind.name())?;
+            scenario.set("deployment.ptu", "none")?;
+            scenario.set("deployment.spillover", false)?;
+        }
+        self.replaced(scenario)
     }
 
     /// The scenario with no defaults but its name and folder: planned again, it gives the same plan.

@@ -1,182 +1,123 @@
-//! The cost-against-tail frontier, and the choice under other assumptions.
+//! The charts of a plan, the one that makes the decision first.
 
-use super::findings::{band, saving_usd};
-use super::words::{assumption, choice, gauge_name, gauge_unit, supposition};
-use crate::plan::{Gauge, Outlook, Plan, Variation};
-use crate::report::chart::{
-    Axis, Bar, Bars, Chart, Colour, Key, Lines, Mark, Panel, Plot, Point, Row, Series, Spacing, Stroke, exact,
-};
-use crate::report::format::{self, Unit, count};
-use crate::result::Figure;
+use super::words::{gauge_name, keeps_today, model, plain_setting};
+use super::{assumptions, purchase};
+use crate::plan::{Outlook, Plan};
+use crate::report::chart::{Axis, Bar, Bars, Chart, Colour, LegendKey, Mark, Plot, Row, Spacing, exact};
+use crate::report::format::Unit;
+use crate::result::Cell;
 
-fn target_marks(plan: &Plan, gauge: Gauge) -> Vec<Mark> {
-    let limits = plan.targets.limits().into_iter().filter(|limit| limit.0 == gauge);
-    limits.map(|(_, limit)| Mark::new(limit, "target")).collect()
-}
+/// How many settings are shown beside today's and the choice.
+const RIVALS: usize = 5;
 
-fn fleet(plan: &Plan) -> String {
+pub(super) fn of(plan: &Plan) -> Vec<Chart> {
     let setup = &plan.today.setup;
-    format!(
-        "Assumes the `{}` fleet: {} of {}.",
-        setup.fleet,
-        count(setup.machines.into(), "machine"),
-        count(setup.slots.into(), "slot")
-    )
+    let hypothesis = if setup.tight { ", a hypothesis" } else { "" };
+    let footnote = format!("Simulated on the `{}` fleet{hypothesis}.", setup.fleet);
+    let (purchase, settings) = (purchase::chart(plan, &footnote), Some(frontier(plan, &footnote)));
+    let (first, second) =
+        if purchase::is_decisive(plan) { (purchase, settings) } else { (settings, purchase) };
+    [first, models(plan, &footnote), second, assumptions::chart(plan, &footnote)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
-pub(super) fn frontier(plan: &Plan) -> Chart {
-    let (chosen, tail) = (plan.chosen(), plan.targets.tail());
-    let mut tried: Vec<&Outlook> = plan.frontier.iter().filter(|outlook| !outlook.saturated).collect();
-    tried.sort_by(|a, b| a.usd_per_month.total_cmp(&b.usd_per_month).then(a.tail_s.total_cmp(&b.tail_s)));
-    let mut fastest = f64::INFINITY;
-    let mut group_of = |outlook: &Outlook| match outlook.missed.iter().any(|gauge| *gauge != tail) {
-        true => 2,
-        false if outlook.tail_s < fastest => {
-            fastest = outlook.tail_s;
-            0
-        }
-        false => 1,
-    };
-    // Names go to choices that stand apart, so that they do not pile up.
-    let bill = chosen.usd_per_month.value;
-    let span = tried.iter().map(|outlook| (outlook.usd_per_month - bill).abs()).fold(0.1 * bill, f64::max);
-    let mut named =
-        [chosen, &plan.today].map(|cell| (cell.usd_per_month.value, tail.of(cell).value)).to_vec();
-    let mut groups = [vec![], vec![], vec![]];
-    for outlook @ &Outlook { usd_per_month: x, tail_s: y, .. } in tried {
-        let is_apart =
-            |(usd, tail_s): &(f64, f64)| (usd - x).abs() > 0.2 * span || (tail_s / y).ln().abs() > 0.3;
-        let has_room = named.iter().all(is_apart) && chosen.workloads.is_empty();
-        named.extend(has_room.then_some((x, y)));
-        let label = if has_room { choice(&outlook.settings).replace('`', "") } else { String::new() };
-        groups[group_of(outlook)].push(Point { x: exact(x), y: exact(y), label });
-    }
-    let [edge, rest, missing] = groups;
+/// A bill and a tail, side by side. An overloaded fleet has no tail to show.
+fn row(group: &str, label: String, key: &LegendKey, bill: f64, tail_s: Option<f64>) -> Row {
+    let overloaded = Bar { text: "overloaded".into(), ..Bar::default() };
+    let tail = tail_s.map_or(overloaded, |seconds| Bar::of(key.clone(), exact(seconds), Unit::Seconds));
+    Row { group: group.into(), label, bars: vec![Bar::of(key.clone(), exact(bill), Unit::Usd), tail] }
+}
 
-    let banded = |value: f64, of: fn(&Variation) -> f64| {
-        let (low, high) = band(&plan.sensitivity, value, of);
-        Figure::new(value, Some(low), Some(high))
-    };
-    let role = if plan.recommendation.is_some() { "recommended" } else { "nearest" };
-    let today = Point {
-        x: exact(plan.today.usd_per_month.value),
-        y: exact(tail.of(&plan.today).value),
-        label: "today".into(),
-    };
-    let pick = Point {
-        x: banded(chosen.usd_per_month.value, |variation| variation.outlook.usd_per_month),
-        y: banded(tail.of(chosen).value, |variation| variation.outlook.tail_s),
-        label: role.into(),
-    };
-    let series = |name: &str, colour, stroke, points| Series {
-        name: name.into(),
-        colour,
-        stroke,
-        points,
-        ..Series::default()
-    };
-    let mut series = vec![
-        series("misses another target", Colour::PINK, Stroke::None, missing),
-        series("other choices", Colour::GREY, Stroke::None, rest),
-        series("frontier: nothing is both cheaper and faster", Colour::BLUE, Stroke::Solid, edge),
-        series("today", Colour::RED, Stroke::None, Vec::from_iter((!plan.today.saturated).then_some(today))),
-        series(role, Colour::GREEN, Stroke::None, Vec::from_iter((!chosen.saturated).then_some(pick))),
+fn row_of_cell(plan: &Plan, group: &str, key: &LegendKey, cell: &Cell) -> Row {
+    let tail_s = (!cell.saturated).then(|| plan.targets.tail().of(cell).value);
+    row(group, plain_setting(&cell.settings), key, cell.usd_per_month.value, tail_s)
+}
+
+fn bars(plan: &Plan, rows: Vec<Row>) -> Plot {
+    let tail = plan.targets.tail();
+    let limits = plan.targets.limits().into_iter().filter(|(gauge, _)| *gauge == tail);
+    let columns = vec![
+        (Axis::new("cost a month", Unit::Usd, Spacing::FromZero), Vec::new()),
+        (
+            Axis::new(gauge_name(tail), Unit::Seconds, Spacing::FromZero),
+            limits.map(|(_, limit)| Mark::new(limit, "target")).collect(),
+        ),
     ];
-    series.retain(|series| !series.points.is_empty());
+    Plot::Bars(Bars { columns, rows })
+}
+
+fn key(meets_targets: bool, colour: Colour) -> LegendKey {
+    if meets_targets { LegendKey::new("", colour) } else { LegendKey::new("misses a target", Colour::RED) }
+}
+
+/// Today's setting, the choice, and the best of each other kind of setting.
+fn frontier(plan: &Plan, footnote: &str) -> Chart {
+    let (chosen, is_met) = (plan.chosen(), plan.recommendation.is_some());
+    let role = if is_met { "Recommended" } else { "Nearest" };
+    let mut rows = match keeps_today(plan) {
+        true => vec![row_of_cell(plan, &format!("{role}, as today"), &key(is_met, Colour::GREEN), chosen)],
+        false => {
+            let today_meets = plan.targets.shortfall(&plan.today).estimate <= 0.0;
+            vec![
+                row_of_cell(plan, role, &key(is_met, Colour::GREEN), chosen),
+                row_of_cell(plan, "Today", &key(today_meets, Colour::BLUE), &plan.today),
+            ]
+        }
+    };
+
+    // Settings that differ only in a count are one kind, and the frontier has the best of each first.
+    let kind = |settings: &serde_json::Map<String, serde_json::Value>| {
+        plain_setting(settings).replace(|c: char| c.is_ascii_digit() || c == ',', "")
+    };
+    let mut kinds = vec![kind(&chosen.settings)];
+    let mut rivals: Vec<&Outlook> = Vec::new();
+    let others = || {
+        plan.frontier
+            .iter()
+            .filter(|other| ![&chosen.settings, &plan.today.settings].contains(&&other.settings))
+    };
+    for other in others() {
+        if !kinds.contains(&kind(&other.settings)) {
+            kinds.push(kind(&other.settings));
+            rivals.push(other);
+        }
+    }
+    rivals.extend(others().filter(|other| !rivals.contains(other)).collect::<Vec<_>>());
+    rivals.truncate(if chosen.workloads.is_empty() { RIVALS } else { 2 });
+    rivals.sort_by(|a, b| a.usd_per_month.total_cmp(&b.usd_per_month));
+    rows.extend(rivals.into_iter().map(|other| {
+        let (key, tail_s) = (key(other.holds(), Colour::GREY), (!other.saturated).then_some(other.tail_s));
+        row("Also tried, on shorter runs", plain_setting(&other.settings), &key, other.usd_per_month, tail_s)
+    }));
     Chart {
         name: "frontier".into(),
-        title: "Cost against the tail".into(),
+        title: "What each setting costs, and how long requests wait".into(),
         subtitle: format!(
-            "A point for each choice that is not overloaded. Whiskers: the {role} one over all assumptions."
+            "{}. Bills within 0.5% count as equal, and the smaller change wins.",
+            model(chosen)
         ),
-        footnote: fleet(plan),
-        plot: Plot::Lines(Lines {
-            x: Axis::new("cost a month", Unit::Usd, Spacing::Fitted),
-            marks: Vec::new(),
-            panels: vec![Panel {
-                y: Axis::new(gauge_name(tail), Unit::Seconds, Spacing::Wide),
-                marks: target_marks(plan, tail),
-                series,
-            }],
-        }),
+        footnote: footnote.into(),
+        plot: bars(plan, rows),
     }
 }
 
-pub(super) fn sensitivity(plan: &Plan) -> Chart {
-    let (chosen, tail) = (plan.chosen(), plan.targets.tail());
-    let third = if plan.targets.throttled.is_some() { Gauge::Throttled } else { Gauge::HitRatio };
-    // With nothing to change there is no saving, so the bill itself is followed.
-    let (is_kept, bill) = (chosen.settings == plan.today.settings, plan.today.usd_per_month.value);
-    let of_bill = |usd: f64| (usd / bill.max(f64::MIN_POSITIVE) * 1e3).round() / 1e3 + 0.0;
-    let figures = |variation: &Variation| {
-        let Outlook { usd_per_month, tail_s, hit_ratio, throttled_share, .. } = variation.outlook;
-        let usd = if is_kept { usd_per_month - bill } else { variation.saving_usd_per_month };
-        [of_bill(usd), tail_s, if third == Gauge::Throttled { throttled_share } else { hit_ratio }]
-    };
-    let assumed = [of_bill(saving_usd(plan)), tail.of(chosen).value, third.of(chosen).value];
-    let units = [Unit::Share, Unit::Seconds, Unit::Share];
-
-    let row = |label: String, variations: &[Variation]| {
-        let key = match variations {
-            _ if variations.iter().any(|variation| !variation.outlook.holds()) => {
-                Key::new("misses a target", Colour::RED)
-            }
-            _ if variations.iter().any(|variation| variation.better.is_some()) => {
-                Key::new("another choice is cheaper", Colour::ORANGE)
-            }
-            _ => Key::new("holds", Colour::SKY),
-        };
-        let bar = |column: usize| {
-            let (low, high) = band(variations, assumed[column], |variation| figures(variation)[column]);
-            let text = match units[column] {
-                Unit::Seconds if variations.iter().any(|variation| variation.outlook.saturated) => {
-                    "overloaded".to_owned()
-                }
-                unit if low < 0.0 => unit.range(low, high).replace('–', " to "),
-                unit => unit.range(low, high),
-            };
-            // A band too thin to see is a dot.
-            let (least, most) =
-                band(&plan.sensitivity, assumed[column], |variation| figures(variation)[column]);
-            match high - low > (0.05 * (most - least)).max(0.002) {
-                true => Bar { spans: vec![(key.clone(), low, high)], text, ..Bar::default() },
-                false => Bar { dots: vec![(key.clone(), exact(assumed[column]))], text, ..Bar::default() },
-            }
-        };
-        Row { label, bars: (0..3).map(bar).collect(), ..Row::default() }
-    };
-    let groups = plan.sensitivity.chunk_by(|a, b| a.is_range_end && b.is_range_end && a.name == b.name);
-    let rows = groups.map(|group| {
-        let ends: Vec<String> = group.iter().map(|variation| brief(&variation.value)).collect();
-        match group[0].is_range_end {
-            true => row(
-                format!("{} {}", assumption(&group[0]), ends.join(" to ").replace(" to p95", " to")),
-                group,
-            ),
-            false => row(supposition(&group[0]).replace('`', ""), group),
-        }
-    });
-    let money = if is_kept { "change in the bill" } else { "saving on today's bill" };
-    let columns = vec![
-        (Axis::new(money, Unit::Share, Spacing::FromZero), Vec::new()),
-        (Axis::new(gauge_name(tail), Unit::Seconds, Spacing::Wide), target_marks(plan, tail)),
-        (Axis::new(gauge_name(third), gauge_unit(third), Spacing::Fitted), target_marks(plan, third)),
-    ];
-    Chart {
-        name: "sensitivity".into(),
-        title: "If the assumptions are wrong".into(),
-        subtitle: "One assumption at a time: each band runs over the assumed value and those named.".into(),
-        footnote: fleet(plan),
-        plot: Plot::Bars(Bars { columns, rows: rows.collect() }),
+/// The best choice on each model that was compared.
+fn models(plan: &Plan, footnote: &str) -> Option<Chart> {
+    plan.alternatives.iter().find(|other| other.assuming.is_none())?;
+    let own_key = key(plan.recommendation.is_some(), Colour::GREEN);
+    let mut rows = vec![row_of_cell(plan, &model(plan.chosen()), &own_key, plan.chosen())];
+    for other in &plan.alternatives {
+        let condition = other.assuming.as_ref().map(|answer| format!(", if on PTUs {}", answer.other));
+        let group = model(&other.cell) + &condition.unwrap_or_default();
+        rows.push(row_of_cell(plan, &group, &key(other.meets_targets, Colour::BLUE), &other.cell));
     }
-}
-
-/// `8M`, or of a distribution only its `p95`.
-fn brief(value: &serde_json::Value) -> String {
-    match (value.as_f64(), value.get("p95")) {
-        (Some(number), _) if number >= 1e5 => format!("{}M", Unit::Number.format(number / 1e6)),
-        (Some(number), _) => Unit::Number.format(number),
-        (_, Some(p95)) => format!("p95 {}", format::value(p95)),
-        _ => format::value(value),
-    }
+    Some(Chart {
+        name: "models".into(),
+        title: "The same traffic on other models".into(),
+        subtitle: "Each with its own best keys, retention and purchase.".into(),
+        footnote: footnote.into(),
+        plot: bars(plan, rows),
+    })
 }

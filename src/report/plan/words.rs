@@ -1,9 +1,11 @@
-//! Choices, targets and assumptions in a few words.
+//! Settings, targets and assumptions in a few plain words.
 
 use serde_json::{Map, Value};
 
-use crate::plan::{Gauge, Plan, Variation};
+use crate::plan::{Gauge, Outlook, Plan, Variation};
 use crate::report::format::{self, Unit, count};
+use crate::report::words::{assumption, assumption_value};
+use crate::result::Cell;
 
 pub(super) fn gauge_name(gauge: Gauge) -> &'static str {
     match gauge {
@@ -11,7 +13,8 @@ pub(super) fn gauge_name(gauge: Gauge) -> &'static str {
         Gauge::P95 => "TTFT p95",
         Gauge::P99 => "TTFT p99",
         Gauge::HitRatio => "hit ratio",
-        Gauge::Throttled => "throttled",
+        Gauge::Throttled => "429s",
+        Gauge::Failed => "unserved requests",
     }
 }
 
@@ -19,10 +22,36 @@ pub(super) fn gauge_unit(gauge: Gauge) -> Unit {
     if gauge.is_latency() { Unit::Seconds } else { Unit::Share }
 }
 
-/// A difference in dollars, to the fifth digit of the bill that it is a part of.
+/// An amount in dollars, to the fifth digit of the bill that it is a part of.
 pub(super) fn usd(plan: &Plan, amount: f64) -> String {
     let step = 10f64.powf(plan.chosen().usd_per_month.value.max(1e-3).log10().floor() - 4.0);
     Unit::Usd.format((amount / step).round() * step + 0.0).trim_end_matches(".00").to_owned()
+}
+
+/// `$120 less than`, `$80 more than` or `about the same as`, for `bill` against `other`.
+pub(super) fn against(plan: &Plan, bill: f64, other: f64) -> String {
+    match bill - other {
+        gap if gap.abs() <= 1e-3 * other => "about the same as".to_owned(),
+        gap => format!("{} {} than", usd(plan, gap.abs()), if gap < 0.0 { "less" } else { "more" }),
+    }
+}
+
+pub(super) fn saving(plan: &Plan) -> f64 {
+    plan.today.usd_per_month.value - plan.chosen().usd_per_month.value
+}
+
+pub(super) fn keeps_today(plan: &Plan) -> bool {
+    plan.chosen().settings == plan.today.settings
+}
+
+/// The rate that was asked for. A plan stored before that was recorded has only the rate served.
+pub(super) fn offered_rpm(plan: &Plan) -> f64 {
+    plan.today.offered_rpm.unwrap_or(plan.today.figures.rpm.value)
+}
+
+/// `gpt-5.2 on Azure`.
+pub(super) fn model(cell: &Cell) -> String {
+    format!("{} on {}", cell.setup.model, format::provider(&cell.setup.provider))
 }
 
 /// `TTFT p95 at most 5.00 s`.
@@ -31,63 +60,118 @@ pub(super) fn target((gauge, limit): (Gauge, f64)) -> String {
     format!("{} at {side} {}", gauge_name(gauge), gauge_unit(gauge).format(limit))
 }
 
-/// ``9 buckets, `24h` ``; with several workloads, each after its name.
-pub(super) fn choice(settings: &Map<String, Value>) -> String {
-    let mut text = String::new();
+/// ``9 buckets, `24h` retention``, after what is bought; with several workloads, each after its name.
+pub(super) fn setting(settings: &Map<String, Value>) -> String {
+    let mut workloads: Vec<(&str, Vec<String>)> = Vec::new();
     for (path, value) in settings {
-        let (parent, field) = path.rsplit_once('.').unwrap_or(("", path));
-        let (word, buckets) = (format::value(value), settings.get(&format!("{parent}.buckets")));
-        let buckets = buckets.and_then(Value::as_u64).map(|buckets| count(buckets, "bucket"));
-        let phrase = match (field, word.as_str()) {
-            ("key", "none") => "no key".to_owned(),
-            ("key", "logged") => "the logged keys".to_owned(),
-            ("key", "bucket") => buckets.unwrap_or_else(|| "a bucket for each 10 RPM".to_owned()),
-            ("key", "tenant") => {
-                format!("{} per tenant", buckets.as_deref().unwrap_or("a bucket for each 10 RPM"))
-            }
-            ("key", each) => format!("a key per {each}"),
-            ("retention" | "type", name) => format!("`{name}`"),
-            ("breakpoints", "none") => "caching off".to_owned(),
-            ("breakpoints", "last") => "implicit breakpoint".to_owned(),
-            ("breakpoints", "prefix") => "only the prefix marked".to_owned(),
-            ("breakpoints", _) => "prefix marked".to_owned(),
-            ("keep_alive" | "ptu", "none") => continue,
-            ("keep_alive", pings) => format!("pings {}", pings.replace(',', "")),
-            ("ptu", ptus) => format!("{ptus} PTUs"),
-            _ => continue,
+        let Some((parent, field)) = path.rsplit_once('.').filter(|_| path.starts_with("workload.")) else {
+            continue;
         };
-        let is_several = settings.keys().any(|path| path.matches('.').count() > 1);
-        text += match is_several && (field == "key" || !parent.starts_with("workload")) {
-            _ if text.is_empty() => "",
-            true => "; ",
-            false => ", ",
-        };
-        text.extend(
-            parent.strip_prefix("workload.").filter(|_| field == "key").map(|name| format!("{name}: ")),
-        );
-        text += &phrase;
-    }
-    text
-}
-
-/// An assumption's name without its section.
-pub(super) fn assumption(variation: &Variation) -> &str {
-    variation.name.rsplit('.').next().unwrap_or_default()
-}
-
-/// ``a `busy` fleet``, or `` `machines` at 16``.
-pub(super) fn supposition(variation: &Variation) -> String {
-    let value = format::value(&variation.value);
-    match (assumption(variation), value.as_str()) {
-        (name, _) if variation.is_range_end => {
-            format!("`{name}` at {}", value.replace(',', if variation.value.is_object() { "" } else { "," }))
+        let name = parent.strip_prefix("workload.").unwrap_or_default();
+        if workloads.last().is_none_or(|(last, _)| *last != name) {
+            workloads.push((name, Vec::new()));
         }
-        ("slots", "tight") => "a `busy` fleet".into(),
-        ("slots", _) => "a `calm` fleet".into(),
-        ("overflow", "scatter") => "scattered overflow".into(),
-        ("overflow", _) => "ordered overflow".into(),
-        ("share_across_keys", "true") => "the cache shared across keys".into(),
-        ("share_across_keys", _) => "no sharing across keys".into(),
-        _ => format!("`{}` lasting 30 idle minutes", variation.retention.as_deref().unwrap_or_default()),
+        let buckets = settings.get(&format!("{parent}.buckets"));
+        workloads
+            .last_mut()
+            .into_iter()
+            .for_each(|(_, phrases)| phrases.extend(phrase(field, value, buckets)));
+    }
+    let is_named = workloads.iter().any(|(name, _)| !name.is_empty());
+    let of_workload = |(name, phrases): &(&str, Vec<String>)| match is_named {
+        true => format!("{}: {}", format::one_line(name), phrases.join(", ")),
+        false => phrases.join(", "),
+    };
+    let mut parts = Vec::from_iter(purchase(settings));
+    parts.extend(workloads.iter().filter(|(_, phrases)| !phrases.is_empty()).map(of_workload));
+    parts.extend(settings.get("retention").and_then(|name| phrase("retention", name, None)));
+    parts.join(if is_named { "; " } else { ", " })
+}
+
+/// The same for a table or a chart, which have no code style.
+pub(super) fn plain_setting(settings: &Map<String, Value>) -> String {
+    setting(settings).replace('`', "")
+}
+
+fn phrase(field: &str, value: &Value, buckets: Option<&Value>) -> Option<String> {
+    let buckets = buckets.and_then(Value::as_u64);
+    Some(match (field, format::value(value).as_str(), buckets) {
+        ("key", "none", _) => "no key".into(),
+        ("key", "logged", _) => "the logged keys".into(),
+        ("key", "bucket", Some(buckets)) => count(buckets, "bucket"),
+        ("key", "bucket", None) => "buckets sized to each prefix's rate".into(),
+        ("key", "tenant", Some(1)) => "a key for each tenant".into(),
+        ("key", "tenant", Some(buckets)) => format!("{} for each tenant", count(buckets, "bucket")),
+        ("key", "tenant", None) => "buckets sized to each tenant's rate".into(),
+        ("key", each, _) => format!("a key for each {each}"),
+        ("retention", name, _) => format!("`{name}` retention"),
+        ("breakpoints", "none", _) => "caching off".into(),
+        ("breakpoints", "last", _) => "only the last message marked".into(),
+        ("breakpoints", "prefix", _) => "only the prefix marked".into(),
+        ("breakpoints", ..) => "the prefix and the last message marked".into(),
+        ("keep_alive", pings, _) if pings != "none" => format!("pings {}", pings.replace(',', "")),
+        ("prime", "true", _) => "one request sent ahead of the rest".into(),
+        _ => return None,
+    })
+}
+
+/// What is bought, unless it is today's pay-as-you-go.
+fn purchase(settings: &Map<String, Value>) -> Option<String> {
+    let field = |name: &str| settings.get(&format!("deployment.{name}"));
+    let kind = field("type").and_then(Value::as_str);
+    let on = kind.map(|kind| format!(" on {}", format::deployment_type(kind))).unwrap_or_default();
+    let is_provisioned = kind.map_or(field("ptu").is_some(), |kind| kind.ends_with("provisioned"));
+    if !is_provisioned {
+        return kind.map(|_| format!("pay-as-you-go{on}"));
+    }
+    let ptus =
+        field("ptu").and_then(Value::as_u64).map_or("PTUs for the peak".into(), |ptus| count(ptus, "PTU"));
+    let billing = match field("ptu_billing").and_then(Value::as_str) {
+        Some("monthly") => " reserved monthly",
+        Some(_) => " by the hour",
+        None => "",
+    };
+    let spillover = if field("spillover") == Some(&Value::Bool(true)) { " with spillover" } else { "" };
+    Some(format!("{ptus}{billing}{on}{spillover}"))
+}
+
+/// What a variation changes: `share of requests sent to a random machine`.
+pub(super) fn subject(variation: &Variation) -> String {
+    let under = variation.retention.as_ref().map(|name| format!(" under {name}")).unwrap_or_default();
+    format!("{}{under}", assumption(&variation.name))
+}
+
+pub(super) fn supposed_value(variation: &Variation) -> String {
+    assumption_value(&variation.name, &variation.value)
+}
+
+/// A clause to follow "if": `the share of requests sent to a random machine is 5.0%`.
+pub(super) fn supposition(variation: &Variation) -> String {
+    let clause = match (variation.name.as_str(), format::value(&variation.value).as_str()) {
+        ("fleet.slots", "tight") => "machines have no room to spare (the `busy` hypothesis)",
+        ("fleet.overflow", "scatter") => "a busy key overflows to random machines",
+        ("fleet.overflow", _) => "a busy key always overflows to the same machines",
+        ("cache.share_across_keys", "true") => "keys can read each other's entries",
+        ("cache.share_across_keys", _) => "keys cannot read each other's entries",
+        ("cache.reuse_unmarked_prefix", "true") => "an unmarked prefix is reused",
+        ("cache.reuse_unmarked_prefix", _) => "an unmarked prefix is not reused",
+        _ => return format!("the assumed {} is {}", subject(variation), supposed_value(variation)),
+    };
+    clause.to_owned()
+}
+
+/// How an outlook misses the targets.
+pub(super) fn failure(plan: &Plan, outlook: &Outlook) -> String {
+    let share = |value| Unit::Share.format(value);
+    match outlook.missed.first() {
+        _ if outlook.saturated => "the fleet is overloaded".to_owned(),
+        Some(Gauge::HitRatio) => format!("the hit ratio is {}", share(outlook.hit_ratio)),
+        Some(Gauge::Throttled) => format!("{} of requests get a 429", share(outlook.throttled_share)),
+        Some(Gauge::Failed) => "too many requests go unserved".to_owned(),
+        Some(&gauge) if gauge == plan.targets.tail() => {
+            format!("{} is {}", gauge_name(gauge), Unit::Seconds.format(outlook.tail_s))
+        }
+        Some(&gauge) => format!("{} is too long", gauge_name(gauge)),
+        None => "it meets the targets".to_owned(),
     }
 }
