@@ -6,10 +6,13 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::reading;
-use super::view::View;
+use super::reading::Reading;
+use super::stop::Stop;
 use crate::result::Cell;
-use crate::{Error, Result, RunResult};
+use crate::{Error, Result};
+
+/// The step after the last lesson.
+pub(super) const RECAP: &str = "recap";
 
 const TESTED: &str = "a test takes every step of the course";
 
@@ -25,6 +28,7 @@ pub(super) struct Lesson {
     pub id: String,
     pub title: String,
     pub control: String,
+    pub recap: String,
     experiment: String,
     #[serde(default)]
     set: BTreeMap<String, String>,
@@ -36,8 +40,18 @@ pub(super) struct Lesson {
     choices: Vec<Choice>,
     facts: String,
     speed: Option<u32>,
+    picture: Option<String>,
     #[serde(default)]
     miss_line: bool,
+    observed: Option<Observed>,
+}
+
+/// A table of what real services did. Its first row is the headings, and its second the simulation's.
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Observed {
+    rows: Vec<Vec<String>>,
+    source: String,
 }
 
 /// What a prediction is about.
@@ -71,15 +85,17 @@ pub(super) struct Taught {
     question: String,
     choices: Vec<&'static str>,
     /// The cells before and after the move.
-    from: usize,
+    pub from: usize,
     to: usize,
-    /// The choice that the figures bear out; none where latency cannot be compared.
+    /// The choice that the figures bear out; none while they are too rough to tell.
     outcome: Option<usize>,
     facts: String,
     because: Option<String>,
     /// The query string that shows the same with every control.
     settings: Vec<(String, String)>,
     speed: Option<u32>,
+    picture: Option<&'static str>,
+    observed: Option<Observed>,
     /// The first cell in which over 5% of requests miss.
     miss_line: Option<usize>,
     /// The prediction is about the range of single runs.
@@ -104,15 +120,18 @@ impl Lesson {
         own.into_iter().chain(self.set.clone()).collect()
     }
 
-    pub(super) fn teach(&'static self, view: &View, result: &RunResult) -> Taught {
-        let cell = |id: &String| view.points.iter().position(|point| point.id == *id).expect(TESTED);
+    /// Fills in the figures of `cells`, one for each of the chart's `points`.
+    pub(super) fn teach(&'static self, points: &[Stop], current: usize, cells: &[Cell]) -> Taught {
+        let cell = |id: &String| points.iter().position(|point| point.id == *id).expect(TESTED);
         let (from, to) = (cell(&self.from), cell(&self.to));
-        let (before, after) = (&result.cells[from], &result.cells[to]);
+        let (before, after) = (&cells[from], &cells[to]);
+        let readings = [("before", before), ("after", after), ("now", &cells[current])]
+            .map(|(side, cell)| (side, Reading::of(cell, None).words));
         let fill = |template: &str| {
             let mut text = template.split_whitespace().collect::<Vec<_>>().join(" ");
-            for (side, cell) in [("before", before), ("after", after)] {
-                for (name, words) in reading::of(cell) {
-                    text = text.replace(&format!("{{{side}.{name}}}"), &words);
+            for (side, reading) in &readings {
+                for (name, words) in reading {
+                    text = text.replace(&format!("{{{side}.{name}}}"), words);
                 }
             }
             text
@@ -132,10 +151,14 @@ impl Lesson {
             outcome,
             facts: fill(&self.facts),
             because: because.map(fill),
-            settings: self.settings(Some(view.points[view.current].id.clone())),
+            settings: self.settings(Some(points[current].id.clone())),
             speed: self.speed,
-            miss_line: result
-                .cells
+            picture: self.picture.as_deref(),
+            observed: self.observed.as_ref().map(|Observed { rows, source }| Observed {
+                rows: rows.iter().map(|row| row.iter().map(|text| fill(text)).collect()).collect(),
+                source: fill(source),
+            }),
+            miss_line: cells
                 .iter()
                 .position(|cell| self.miss_line && cell.figures.request_hit_ratio.value < 0.95),
             single_runs: matches!(self.measure, Measure::LuckRatio),
@@ -153,6 +176,6 @@ impl Measure {
             Self::TailRatio => timed.then(|| is.ttft_s.p95.figure.value / was.ttft_s.p95.figure.value),
             Self::LuckRatio => timed.then(|| is.ttft_s.p95.trial_high / was.ttft_s.p95.trial_low),
         };
-        measured.filter(|_| was.requests > 0 && is.requests > 0)
+        measured.filter(|_| was.requests > 0 && is.requests > 0 && after.trials > 1)
     }
 }

@@ -6,47 +6,34 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::Semaphore;
 
 use super::view::View;
-use crate::report::format::Unit;
+use crate::result::Cell;
 use crate::scenario::{Config, Study};
-use crate::sweep::{self, Progress};
-use crate::{Error, Result, RunResult};
+use crate::sweep::Progress;
+use crate::{Error, Result, RunResult, compare};
 
-/// Limits in requests. A trial's memory grows at worst with its length, so this bounds that too.
-const LONGEST_TRIAL: f64 = 1e6;
-const LARGEST_RUN: f64 = 25e6;
-const FIRST_ANSWER: f64 = 120e3;
-/// Each answer has this many times the trials of the one before.
-const GROWTH: u32 = 5;
 const JOBS_IN_A_LANE: usize = 3;
 const MOST_THREADS: usize = 8;
 const REMEMBERED: usize = 64;
+/// Where a trial of every cell has more requests than this, the first answer leaves most of the chart out.
+const LARGE_CHART: f64 = 1e6;
+/// The round whose figures are those of `prefixsim run`, whatever the size of the study.
+pub(super) const LAST_ROUND: u32 = u32::MAX;
 
-pub(super) fn check_trial(config: &Config) -> Result<()> {
-    within("one trial", config.work_per_trial(), LONGEST_TRIAL)
+/// A view's figures after some rounds, each more exact than the one before.
+pub(super) struct Refinement {
+    pub result: RunResult,
+    pub round: u32,
+    /// The result is exactly that of `prefixsim run`.
+    pub is_final: bool,
+    /// The index in the study of the result's first cell.
+    pub first: usize,
 }
 
-/// The study's own trials, or as many as the page's budget pays for.
-pub(super) fn affordable_trials(study: &Study) -> Result<u32> {
-    study.cells.iter().try_for_each(check_trial)?;
-    within("one trial of each point", round(study), LARGEST_RUN)?;
-    let own = study.cells.iter().map(|cell| cell.trials).max().unwrap_or(1);
-    Ok(own.min((LARGEST_RUN / round(study)) as u32))
-}
-
-/// The work in one trial of every cell.
-fn round(study: &Study) -> f64 {
-    study.cells.iter().map(Config::work_per_trial).sum()
-}
-
-fn within(what: &str, work: f64, limit: f64) -> Result<()> {
-    if work <= limit {
-        return Ok(());
+impl Refinement {
+    /// The study's cell with this index, if it has been run.
+    pub(super) fn cell(&self, index: usize) -> Option<&Cell> {
+        self.result.cells.get(index.checked_sub(self.first)?)
     }
-    let [work, limit] = [work, limit].map(|count| Unit::Number.format(count));
-    Err(Error::new(format!(
-        "too large for the page: {what} would be {work} requests, over its limit of {limit}"
-    ))
-    .help("lower the rate, or use `prefixsim run`, which takes far larger runs"))
 }
 
 /// First answers have a lane of their own, so that they never wait for long runs.
@@ -58,8 +45,8 @@ pub(super) enum Lane {
 
 pub(super) struct Jobs {
     lanes: [Arc<Semaphore>; 2],
-    /// The most exact result of each recent view, oldest first.
-    results: Mutex<VecDeque<(String, Arc<RunResult>)>>,
+    /// The most exact figures of each recent view, oldest first.
+    results: Mutex<VecDeque<(String, Arc<Refinement>)>>,
 }
 
 /// The server drops a request's future when its connection closes.
@@ -94,35 +81,40 @@ impl Jobs {
         tokio::task::spawn_blocking(work).await.map_err(Error::new)?
     }
 
-    /// A result with more than `seen` trials, or with all of them. Each is a whole run of its own,
-    /// so the command line can repeat any of them exactly.
-    pub(super) fn refine(&self, view: &View, seen: u32, progress: &Progress) -> Result<Arc<RunResult>> {
-        let (identity, all) = (view.identity(), view.all_trials);
+    /// The figures of this round, or of a later one if they are known.
+    pub(super) fn refine(&self, view: &View, round: u32, progress: &Progress) -> Result<Arc<Refinement>> {
+        let identity = view.identity();
         let lock = || self.results.lock().unwrap_or_else(PoisonError::into_inner);
         let known = lock().iter().find(|known| known.0 == identity).map(|known| known.1.clone());
-        if let Some(known) = known.filter(|known| trials(known) > seen.min(all - 1)) {
+        if let Some(known) = known.filter(|known| known.is_final || known.round >= round) {
             return Ok(known);
         }
-        let first = ((FIRST_ANSWER / round(&view.study)) as u32).max(1);
-        let next = if seen.saturating_mul(2 * GROWTH) > all { all } else { first.max(seen * GROWTH) };
-        let result = Arc::new(run_on_own_threads(&view.scenario(next.min(all))?.resolve()?, progress)?);
+        let cells = &view.study.cells;
+        if round == 0
+            && view.lesson.is_none()
+            && cells.iter().map(Config::work_per_trial).sum::<f64>() > LARGE_CHART
+        {
+            // With a neighbour, because a run of one cell also tries every measured fleet.
+            let first = view.current_cell().saturating_sub(1);
+            let part =
+                Study { cells: cells[first..].iter().take(2).cloned().collect(), ..view.study.clone() };
+            let (result, _) = on_own_threads(|| compare::refine(&part, 0, progress))?;
+            return Ok(Arc::new(Refinement { result, round, is_final: false, first }));
+        }
+        let (result, is_final) = on_own_threads(|| compare::refine(&view.study, round, progress))?;
+        let refinement = Arc::new(Refinement { result, round, is_final, first: 0 });
         let mut results = lock();
-        results.retain(|known| known.0 != identity || trials(&known.1) > trials(&result));
-        results.push_back((identity, result.clone()));
+        results.retain(|known| known.0 != identity || known.1.round > round);
+        results.push_back((identity, refinement.clone()));
         if results.len() > REMEMBERED {
             results.pop_front();
         }
-        Ok(result)
+        Ok(refinement)
     }
 }
 
-pub(super) fn trials(result: &RunResult) -> u32 {
-    result.cells[0].trials
-}
-
 /// In a shared pool, a new job would wait until the earlier ones had no work left.
-fn run_on_own_threads(study: &Study, progress: &Progress) -> Result<RunResult> {
+pub(super) fn on_own_threads<T: Send>(job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::new)?;
-    pool.install(|| sweep::run(study, progress))
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(Error::new)?.install(job)
 }

@@ -1,32 +1,34 @@
 //! The explorer: a local page on the same engine and result type as the command line.
 //!
-//! The page's query string is its whole state. A `view` turns that into `--set` assignments on an
-//! experiment, `jobs` runs it, and `answer` adds the words. The page only draws.
+//! The page's query string is its whole state. A `panel` turns that into `--set` assignments on a scenario,
+//! a `view` adds the sweep that is charted, `jobs` has `compare` run it, and `answer` adds the words. The
+//! page only draws.
 
+mod advice;
 mod answer;
+mod changes;
+mod chart;
 mod controls;
 mod course;
-mod film;
 mod guard;
 mod jobs;
 mod library;
 mod panel;
+mod range;
 mod reading;
+mod recording;
+mod reference;
 mod routes;
 mod settings;
 mod standard;
+mod stop;
 mod view;
 
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 use self::library::Library;
 use crate::{Error, Result};
-
-/// A path stays readable in the address.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'/');
 
 /// The explorer's server, listening on loopback but not yet answering.
 ///
@@ -56,7 +58,9 @@ impl Explorer {
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(refused)?;
         let query = scenario
-            .map(|name| format!("?experiment={}", utf8_percent_encode(name, ESCAPED)))
+            .map(|name| {
+                format!("?experiment={}", String::from_iter(form_urlencoded::byte_serialize(name.as_bytes())))
+            })
             .unwrap_or_default();
         Ok(Self { address: listener.local_addr().map_err(refused)?, listener, library, query })
     }

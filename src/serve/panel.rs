@@ -1,127 +1,325 @@
-//! An experiment's controls, set as a query string says.
+//! A scenario's controls, set as a query string says.
+//!
+//! The scenario stays as it is written but for the controls that the query names. Each control then shows
+//! what the resolved cell has, so that it cannot say one thing while another is simulated.
 
-use toml::{Table, Value};
+use std::sync::Arc;
 
-use super::controls::{Control, Stop};
+use rustc_hash::FxHashSet;
+use toml::Value;
+
+use super::changes::{self, Assignment, Changes};
+use super::controls::{CASE, Control, split_id};
 use super::library::Experiment;
 use super::settings::Settings;
 use super::standard;
-use crate::catalog::{Model, Provider};
+use super::stop::{Scale, Stop};
+use crate::catalog::Model;
+use crate::report::format::Unit;
+use crate::scenario::Config;
+use crate::units::Slots;
 use crate::{Error, Result};
 
+/// A trial's memory grows at worst with its requests, so this bounds that too.
+const LONGEST_TRIAL: f64 = 2e6;
+/// What these offer, and which workloads they apply to, depends on the other controls.
+const DEPENDENT: [&str; 3] = ["retention", "buckets", "idle"];
+const WORKLOAD: &str = "workload";
+
 pub(super) struct Panel {
-    /// Those that only this experiment has come first, and its cases first of all.
+    pub changes: Changes,
+    /// The cell that the controls point at.
+    pub config: Config,
+    /// The scenario's cases and axes come first.
     pub controls: Vec<Control>,
+    /// The chosen workload, unless the page is about all of them.
+    pub workload: Option<String>,
     /// Where the controls do not do quite what they seem to.
     pub notes: Vec<String>,
+    /// The scenario's cases and axes, in its own order, at their chosen values.
+    axes: Vec<Control>,
+    /// What replaces the settings that the chosen model lacks.
+    stand_ins: Vec<Assignment>,
+    /// The cell before any control was moved.
+    start: Config,
+    start_changes: Changes,
 }
 
 impl Panel {
-    pub(super) fn new(experiment: &Experiment, mut settings: Settings) -> Result<Self> {
-        let mut own = own_controls(&experiment.scenario.to_table());
-        own.iter_mut().for_each(|control| control.find_files(experiment.folder.as_deref()));
-        if let Some(case) = own.iter_mut().find(|control| control.is_case()) {
-            settings.take("case").map_or(Ok(()), |name| case.set(&name))?;
+    pub(super) fn new(experiment: Arc<Experiment>, mut settings: Settings) -> Result<Self> {
+        let mut axes = axes_of(&experiment);
+        if let Some(case) = axes.iter_mut().find(|axis| axis.is_case()) {
+            settings.take(CASE).map_or(Ok(()), |name| case.set(&name))?;
         }
-        let first: Vec<String> = own.iter().map(|control| control.assignment(&control.value)).collect();
-        let start = experiment.one_cell(&first)?;
+        let mut changes = Changes::new(experiment);
+        axes.iter().for_each(|axis| changes.assign(axis, &axis.value));
+        let config = changes.config()?;
+        let mut panel = Self {
+            start: config.clone(),
+            start_changes: changes.clone(),
+            changes,
+            config,
+            controls: Vec::new(),
+            workload: None,
+            notes: Vec::new(),
+            axes,
+            stand_ins: Vec::new(),
+        };
 
-        let mut controls = standard::controls(&start);
-        controls.iter_mut().for_each(|control| control.find_files(experiment.folder.as_deref()));
-        for axis in own.into_iter().rev() {
-            match controls.iter_mut().find(|control| control.path == axis.path) {
-                Some(control) => control.sweep(axis.swept),
-                None => controls.insert(0, axis),
-            }
-        }
-        let mut panel = Self { controls, notes: Vec::new() };
-        if let Some(name) = settings.take("model") {
-            panel.set_model(&name, start.cells[0].provider, settings.take("retention"))?;
-        }
-        for control in &mut panel.controls {
-            settings.take(&control.id).map_or(Ok(()), |text| control.set(&text))?;
-        }
-        settings.finish(panel.controls.iter().map(|control| &control.id))?;
-        panel.connect();
-        if let [first, _, ..] = start.cells[0].loads.as_slice() {
-            let name = &first.workload.name;
-            panel
-                .notes
-                .push(format!("The controls show `{name}`, and one that is moved sets every workload."));
-        }
+        let chooser = panel.choose_workload(settings.take(WORKLOAD))?;
+        let ids = panel.ids();
+        let moved: Vec<(String, String)> =
+            ids.iter().filter_map(|id| Some((id.clone(), settings.take(id)?))).collect();
+        settings.finish(&ids)?;
+        let (dependent, free): (Vec<_>, Vec<_>) =
+            moved.into_iter().partition(|(id, _)| DEPENDENT.contains(&split_id(id).0));
+        panel.apply(&free)?;
+        panel.apply(&dependent)?;
+        panel.check_size(&panel.config)?;
+
+        let own = panel.axes.iter().map(|axis| axis.id.clone());
+        let shown: Vec<String> = standard::kinds().map(|kind| panel.id_on_show(kind)).collect();
+        let ids = own.filter(|id| !shown.contains(id)).chain(shown.clone());
+        panel.controls = chooser.into_iter().chain(ids.filter_map(|id| panel.control(&id))).collect();
         Ok(panel)
     }
 
-    fn control(&mut self, id: &str) -> &mut Control {
-        self.controls.iter_mut().find(|control| control.id == id).expect("every scenario has this control")
+    /// Every id that a query may set. Those for all workloads come before those for one, which override them.
+    fn ids(&self) -> Vec<String> {
+        let mut ids: Vec<String> = self.axes.iter().map(|axis| axis.id.clone()).collect();
+        ids.extend(standard::kinds().map(str::to_owned));
+        for load in self.config.loads.iter().filter(|_| self.config.loads.len() > 1) {
+            let kinds = standard::kinds().filter(|kind| standard::is_per_workload(kind));
+            ids.extend(kinds.map(|kind| format!("{kind}@{}", load.workload.name)));
+        }
+        let mut seen = FxHashSet::default();
+        ids.retain(|id| seen.insert(id.clone()));
+        ids
     }
 
-    /// Offers the model's retention policies, and says so if the one in use is not among them.
-    fn set_model(&mut self, name: &str, provider: Provider, retention: Option<String>) -> Result<()> {
-        self.control("model").set(name)?;
-        let model = Model::load(self.control("model").value.value.as_str().unwrap_or_default(), provider)?;
-        let mut policy = retention.unwrap_or(self.control("retention").value.id.clone());
-        if !model.retentions.contains(&policy) {
-            let instead = &model.default_retention;
-            self.notes.push(format!("{} does not offer `{policy}`, so this is `{instead}`.", model.name()));
-            policy.clone_from(instead);
-        }
-        let control = self.control("retention");
-        control.stops = model.retentions.iter().cloned().map(Stop::new).collect();
-        control.swept.clear();
-        control.set(&policy)
+    /// The id of a standard control for the chosen workload.
+    pub(super) fn id_on_show(&self, kind: &str) -> String {
+        let workload = self.workload.as_ref().filter(|_| standard::is_per_workload(kind));
+        workload.map_or(kind.to_owned(), |name| format!("{kind}@{name}"))
     }
 
-    /// What one control means for another.
-    fn connect(&mut self) {
-        if !["bucket", "tenant"].contains(&self.control("key").value.id.as_str()) {
-            self.control("buckets").needs = Some("needs bucket keys");
-        }
-        // Left unsaid, `none` would turn into `bucket` as soon as a bucket count is given.
-        if self.control("key").value.id == "none" && self.control("buckets").stated {
-            self.control("key").stated = true;
-        }
-        if self.controls.iter().any(|control| control.id == "turns" && control.value.label == "1") {
-            self.control("idle").needs = Some("needs turns");
-        }
-        // Models differ in the retention that they offer, so only an experiment can line them up.
-        let model = self.control("model");
-        model.chartable = !model.swept.is_empty();
+    /// The control that chooses a workload, if there are several.
+    fn choose_workload(&mut self, name: Option<String>) -> Result<Option<Control>> {
+        let mut stops = Stop::all(self.config.loads.iter().map(|load| load.workload.name.as_str()));
+        stops.insert(0, Stop { label: "all".into(), ..Stop::mixed() });
+        let hint = "Whose figures are shown, and which workloads the other controls change.";
+        let mut chooser = Control::new(WORKLOAD, "Workload", hint, Scale::Names, stops);
+        name.map_or(Ok(()), |name| chooser.set(&name))?;
+        let has_several = self.config.loads.len() > 1;
+        self.workload = Some(chooser.value.id.clone()).filter(|name| has_several && !name.is_empty());
+        Ok(has_several.then_some(chooser))
     }
 
-    /// The control asked for, or the experiment's longest axis; if that has no effect, what it needs.
-    pub(super) fn across(&self, asked: Option<&str>) -> Result<&Control> {
-        let chartable = || self.controls.iter().filter(|control| control.chartable);
-        let find = |id: &str| {
-            chartable().find(|control| control.id == id).ok_or_else(|| {
-                Error::new(format!("the charts cannot run across `{id}`"))
-                    .suggest(id, chartable().map(|control| &control.id))
-            })
+    /// The control with this id, as the present cell has it.
+    pub(super) fn control(&self, id: &str) -> Option<Control> {
+        let axis = self.axes.iter().find(|axis| axis.id == id);
+        let Some(mut control) = standard::control(id, &self.config, |path| self.changes.written(path)) else {
+            return axis.filter(|axis| standard::id_of(&axis.paths[0]).is_none()).cloned();
         };
-        let own = self.controls.iter().filter(|control| !control.swept.is_empty());
-        let longest = own.max_by_key(|control| control.swept.len()).map_or("buckets", |control| &control.id);
-        match find(asked.unwrap_or(longest))? {
-            control if control.needs.is_none() => Ok(control),
-            control => find(if control.id == "buckets" { "key" } else { "turns" }),
+        let as_written = standard::control(id, &self.start, |path| self.start_changes.written(path));
+        if let Some(axis) = axis {
+            // The resolved cell may spell the axis's value in another way, such as `5m` for `300s`.
+            let is_overridden =
+                self.changes.moves.iter().any(|moved| split_id(&moved.control).0 == control.kind());
+            if !is_overridden {
+                control.stops.retain(|stop| stop.value.is_some());
+                control.value = axis.value.clone();
+            }
+            control.sweep(axis);
+        } else if let Some(as_written) = as_written.filter(|_| !["retention", "provider"].contains(&id)) {
+            control.offer(as_written.value);
+        }
+        if control.kind() == "retention" {
+            control.stops.retain(|stop| stop.id == control.value.id || self.offers_retention(&stop.id));
+        }
+        if self.workload.is_some() && standard::is_per_workload(id) {
+            control.label += ", all workloads";
+        }
+        Some(control)
+    }
+
+    /// Its controls that stand elsewhere than in `other`, in words, for whichever workloads they were moved.
+    pub(super) fn settings_unlike(&self, other: &Self) -> Vec<String> {
+        let is_moved = |id: &String| {
+            [self, other].iter().any(|panel| panel.changes.moves.iter().any(|moved| moved.control == *id))
+        };
+        let mut ids = self.ids();
+        ids.retain(|id| {
+            split_id(id).1.is_none() || is_moved(id) || self.axes.iter().any(|axis| axis.id == *id)
+        });
+        let words = |id: &String| {
+            let control = self.control(id).filter(|control| control.needs.is_none())?;
+            let differs = other.control(id).is_none_or(|theirs| theirs.value.id != control.value.id);
+            let is_told_by_workload = ids.iter().any(|narrower| narrower.starts_with(&format!("{id}@")));
+            let of = split_id(id).1.map_or(String::new(), |workload| format!(" of {workload}"));
+            let is_worth_saying = differs && !(control.value.value.is_none() && is_told_by_workload);
+            is_worth_saying.then(|| format!("{}{of} {}", control.label, control.value.label))
+        };
+        ids.iter().filter_map(words).collect()
+    }
+
+    fn offers_retention(&self, name: &str) -> bool {
+        self.config.model.retention(name).is_some()
+    }
+
+    /// Moves some controls, and resolves the cell again. One that has no effect here is left alone.
+    fn apply(&mut self, moved: &[(String, String)]) -> Result<()> {
+        let mut labels = Vec::new();
+        for (id, text) in moved.iter().filter(|(id, text)| !text.is_empty() && id != "provider") {
+            let Some(mut control) = self.control(id).filter(|control| control.needs.is_none()) else {
+                continue;
+            };
+            if control.kind() == "retention" && !self.offers_retention(text) {
+                self.notes.push(format!("{} does not offer `{text}`.", self.config.model.name()));
+                continue;
+            }
+            control.set(text)?;
+            self.assign(&control);
+            labels.extend(control.paths.iter().map(|path| (format!("--set {path}="), control.label.clone())));
+        }
+        let text_of = |wanted: &str| moved.iter().find(|(id, _)| id == wanted).map(|(_, text)| text.as_str());
+        let changes_vendor = text_of("model").or(text_of("provider")).is_some();
+        if changes_vendor {
+            self.choose_provider(text_of("provider"))?;
+        } else if labels.is_empty() {
+            return Ok(());
+        }
+
+        self.config = loop {
+            let error = match self.changes.config() {
+                Ok(config) => break config,
+                Err(error) => error,
+            };
+            if !(changes_vendor && self.adapt(&error)?) {
+                // The place is a flag that nobody typed, so the control's label stands in for it.
+                let place = error.place.as_deref().unwrap_or_default();
+                return Err(match labels.iter().find(|(flag, _)| place.starts_with(flag)) {
+                    Some((_, label)) => Error { place: Some(label.clone()), field: None, ..error },
+                    None => error,
+                });
+            }
+        };
+        Ok(())
+    }
+
+    fn assign(&mut self, control: &Control) {
+        self.changes.assign(control, &control.value);
+        if let Some(axis) = self.axes.iter_mut().find(|axis| axis.id == control.id) {
+            axis.select(control.value.clone());
+            // What stood in for a value that the model lacks must not override the user's choice.
+            self.changes.moves.retain(|moved| moved.path != axis.paths[0]);
         }
     }
 
-    /// Points an error at the control, and not at a flag that nobody typed.
-    pub(super) fn blame(&self, error: Error) -> Error {
-        let place = error.place.as_deref().unwrap_or_default();
-        match self.controls.iter().find(|control| place.starts_with(&format!("--set {}=", control.path))) {
-            Some(control) => Error { place: Some(control.label.clone()), field: None, ..error },
-            None => error,
+    /// The chosen model, on its usual provider.
+    fn model(&self) -> Result<Model> {
+        let name = self.changes.written("model").unwrap_or("".into());
+        let name = self.changes.locate_file("model", name);
+        Model::open(name.as_str().unwrap_or_default(), None)
+    }
+
+    /// The provider that was asked for or else the scenario's, if it hosts the model.
+    fn choose_provider(&mut self, asked: Option<&str>) -> Result<()> {
+        let model = self.model()?;
+        let hosts = |name: &&str| model.providers.iter().any(|host| host.to_string() == *name);
+        let (own, usual) = (self.start.provider.to_string(), model.provider.to_string());
+        let provider = asked.filter(hosts).or(Some(own.as_str()).filter(hosts)).unwrap_or(&usual);
+        if let Some(asked) = asked.filter(|asked| *asked != provider) {
+            self.notes.push(format!("`{asked}` does not host {}, so this is `{provider}`.", model.name()));
         }
+        let assignment =
+            Assignment { control: "provider".into(), path: "provider".into(), value: provider.into() };
+        self.changes.moves.push(assignment);
+        Ok(())
+    }
+
+    /// Replaces a setting that the chosen model or provider lacks. False if `error` is about anything else.
+    fn adapt(&mut self, error: &Error) -> Result<bool> {
+        let (model, field) = (self.model()?, error.field.as_deref().unwrap_or_default());
+        let (kind, path, value, words): (_, _, Value, _) = match field.rsplit('.').next() {
+            Some("retention") => {
+                let instead = &model.default_retention;
+                let words = format!("lacks the scenario's retention, so `{instead}` stands in for it");
+                ("retention", field, instead.as_str().into(), words)
+            }
+            Some("key" | "buckets" | "key_group") => {
+                ("key", "workload.key", "none".into(), "takes no cache key here, so none is sent".into())
+            }
+            Some("breakpoints") => {
+                let words = "takes no breakpoints here, so none is marked".into();
+                ("breakpoints", "workload.breakpoints", vec!["last"].into(), words)
+            }
+            _ => return Ok(false),
+        };
+        if self.changes.moves.iter().any(|moved| moved.path == path && moved.value == value) {
+            return Ok(false);
+        }
+        let stand_in = Assignment { control: kind.into(), path: path.into(), value };
+        self.changes.moves.push(stand_in.clone());
+        self.stand_ins.push(stand_in);
+        let note = format!("{} {words}.", model.name());
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+        Ok(true)
+    }
+
+    /// Whether the cell would run with `control` at `stop`, and be what that stop says.
+    pub(super) fn can_move(&self, control: &Control, stop: &Stop) -> bool {
+        let mut changes = self.changes.clone();
+        changes.assign(control, stop);
+        // An axis overrides what stands in for a setting that the model lacks. A case is overridden by it.
+        changes.moves.retain(|moved| control.swept.is_empty() || !control.paths.contains(&moved.path));
+        let as_written = Changes { moves: Vec::new(), ..changes.clone() };
+        let loses_its_own = |stand_in: &Assignment| {
+            let own = as_written.written(&stand_in.path);
+            own != self.start_changes.written(&stand_in.path) && own.as_ref() != Some(&stand_in.value)
+        };
+        !(control.is_case() && self.stand_ins.iter().any(loses_its_own))
+            && changes.config().and_then(|config| self.check_size(&config)).is_ok()
+    }
+
+    /// The slots of the chosen cell when it runs among the scenario's other cells, as `run` has it.
+    pub(super) fn slots_in_scenario(&self) -> u32 {
+        let among_others = || {
+            let sweeps: Vec<_> = self.axes.iter().map(|axis| (axis, &axis.swept[..])).collect();
+            let scenario = self.changes.experiment.with(&self.changes.sets(&sweeps).ok()?).ok()?;
+            let index = self.axes.iter().try_fold(0, |index, axis| {
+                Some(index * axis.swept.len() + axis.swept.iter().position(|stop| stop.id == axis.value.id)?)
+            })?;
+            Some(scenario.resolve().ok()?.cells.get(index)?.slots)
+        };
+        let is_tight = self.config.fleet.slots == Slots::Tight;
+        is_tight.then(among_others).flatten().unwrap_or(self.config.slots)
+    }
+
+    /// Refuses a cell that is far larger than the scenario's own.
+    fn check_size(&self, config: &Config) -> Result<()> {
+        let (work, limit) =
+            (config.work_per_trial(), LONGEST_TRIAL.max(2.0 * self.changes.experiment.longest_trial));
+        if work <= limit {
+            return Ok(());
+        }
+        let [work, limit] = [work, limit].map(|count| Unit::Number.format(count));
+        let message =
+            format!("too large for the page: one trial would be {work} requests, over its limit of {limit}");
+        Err(Error::new(message).help("`prefixsim run` takes far larger runs"))
     }
 }
 
-/// A control for the experiment's cases and for each of its axes, at their first values.
-fn own_controls(experiment: &Table) -> Vec<Control> {
-    let items = |list: &Value| list.as_array().cloned().unwrap_or_default().into_iter();
-    let case = |case: Value| Stop { value: case.clone(), ..Stop::new(case["name"].clone()) };
-    let cases = experiment.get("case").map(|cases| ("case", items(cases).map(case).collect::<Vec<_>>()));
-    let axes = experiment.get("sweep").and_then(Value::as_table).into_iter().flatten();
-    let axes = axes.map(|(path, values)| (path.as_str(), items(values).map(Stop::new).collect()));
-    cases.into_iter().chain(axes).map(|(path, stops)| Control::of_axis(path, stops)).collect()
+/// A control for the scenario's cases and for each of its axes, at their first values.
+fn axes_of(experiment: &Experiment) -> Vec<Control> {
+    let table = experiment.scenario.to_table();
+    let names = Stop::all(changes::cases(&table).into_iter().map(|case| case["name"].clone()));
+    let case = (!names.is_empty()).then(|| Control::of_axis(CASE, names));
+    let axes = table.get("sweep").and_then(Value::as_table).into_iter().flatten().map(|(path, values)| {
+        let axis = Control::of_axis(path, Stop::all(values.as_array().cloned().unwrap_or_default()));
+        Control { id: standard::id_of(path).unwrap_or(axis.id.clone()), ..axis }
+    });
+    case.into_iter().chain(axes).collect()
 }

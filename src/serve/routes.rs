@@ -1,22 +1,24 @@
-//! What the server answers: the embedded page, and three views of a query string.
+//! What the server answers: the embedded page, and what a query string shows.
 
 use std::sync::Arc;
 
-use axum::extract::{Query, State};
+use axum::extract::{RawQuery, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
 use serde_json::json;
 
+use super::advice::Advice;
 use super::answer::Answer;
-use super::film::Film;
-use super::guard;
-use super::jobs::{Jobs, Lane};
+use super::jobs::{Jobs, LAST_ROUND, Lane, on_own_threads};
 use super::library::Library;
+use super::recording::Recording;
+use super::reference::Simulated;
 use super::settings::Settings;
-use super::view::View;
+use super::view::{Address, View};
+use super::{chart, guard};
 use crate::report::Report;
 use crate::sweep::Progress;
 use crate::{Error, Result};
@@ -34,77 +36,123 @@ struct App {
     jobs: Jobs,
 }
 
-type Pairs = Query<Vec<(String, String)>>;
-
 pub(super) fn router(library: Library) -> Router {
     let files = embed! {
         SVG => ["icon.svg"],
         "text/css; charset=utf-8" => ["base.css", "results.css", "side.css"],
         "text/javascript; charset=utf-8" => [
-            "api.js", "chart.js", "controls.js", "dom.js", "figures.js", "findings.js", "guide.js", "main.js",
-            "moment.js", "pen.js", "picture.js", "player.js", "share.js", "stage.js", "state.js"
+            "api.js", "chart.js", "controls.js", "course.js", "dom.js", "figures.js", "findings.js", "layout.js",
+            "machines.js", "main.js", "marks.js", "moment.js", "pen.js", "player.js", "problem.js", "share.js",
+            "state.js", "timeline.js"
         ]
     };
-    let page = ("/", "text/html; charset=utf-8", include_str!("page/index.html"));
     let mut router = Router::new();
-    for (path, kind, text) in files.into_iter().chain([page]) {
+    for (path, kind, text) in files {
         router = router.route(path, get(async move || ([(CONTENT_TYPE, kind)], text)));
     }
     router
+        .route("/", get(page))
         .route("/api/run", get(run))
-        .route("/api/film", get(film))
+        .route("/api/recording", get(recording))
+        .route("/api/plan", get(plan))
         .route("/api/chart", get(chart))
         .layer(middleware::from_fn(guard::only_local))
         .with_state(Arc::new(App { library, jobs: Jobs::new() }))
 }
 
-/// `seen` is the trials of the answer that the page already has.
-async fn run(State(app): State<Arc<App>>, Query(pairs): Pairs) -> Result<Response> {
-    let mut settings = Settings::new(pairs)?;
-    let seen: u32 = settings
-        .take("seen")
-        .map_or(Ok(0), |text| text.parse())
-        .map_err(|cause| Error::new(cause).at("seen"))?;
-    let lane = if seen == 0 { Lane::Quick } else { Lane::Long };
-    look(app, lane, settings, move |app, view, progress| {
-        let result = app.jobs.refine(view, seen, progress)?;
-        Ok(Json(Answer::new(&app.library, view, &result)?).into_response())
+async fn page(State(app): State<Arc<App>>) -> Html<&'static str> {
+    app.library.reload();
+    Html(include_str!("page/index.html"))
+}
+
+/// `round` counts the answers that the page already has.
+async fn run(State(app): State<Arc<App>>, query: RawQuery) -> Result<Response> {
+    let mut settings = read(query)?;
+    let round = settings.take("round").map_or(Ok(0), |text| text.parse());
+    let round: u32 = round.map_err(|cause| Error::new(cause).at("round"))?;
+    let lane = if round == 0 { Lane::Quick } else { Lane::Long };
+    in_lane(app, lane, move |app, progress| {
+        app.simulate(settings, round, progress, |shown, pin| {
+            Ok(Json(Answer::new(&app.library.names, shown, pin)?).into_response())
+        })
     })
     .await
 }
 
-async fn film(State(app): State<Arc<App>>, Query(pairs): Pairs) -> Result<Response> {
-    look(app, Lane::Quick, Settings::new(pairs)?, |_, view, progress| {
-        Ok(Json(Film::of(&view.study.cells[view.current], progress)?).into_response())
+async fn recording(State(app): State<Arc<App>>, query: RawQuery) -> Result<Response> {
+    let settings = read(query)?;
+    in_lane(app, Lane::Quick, |app, progress| {
+        let view = View::new(&app.library, settings)?;
+        Ok(Json(Recording::of(&view.study.cells[view.current_cell()], progress)?).into_response())
     })
     .await
 }
 
-/// `chart` is the file's name in a report, such as `hit-vs-tail.png`.
-async fn chart(State(app): State<Arc<App>>, Query(pairs): Pairs) -> Result<Response> {
-    let mut settings = Settings::new(pairs)?;
+async fn plan(State(app): State<Arc<App>>, query: RawQuery) -> Result<Response> {
+    let settings = read(query)?;
+    in_lane(app, Lane::Long, |app, progress| {
+        let Address { panel, .. } = Address::read(&app.library, settings)?;
+        Ok(Json(on_own_threads(|| Advice::of(&panel, progress))?).into_response())
+    })
+    .await
+}
+
+/// `chart` is the page's own, such as `explorer.png`, or a file of the report, such as `hit-vs-tail.svg`.
+async fn chart(State(app): State<Arc<App>>, query: RawQuery) -> Result<Response> {
+    let mut settings = read(query)?;
     let file = settings.take("chart").unwrap_or_default();
-    look(app, Lane::Long, settings, move |app, view, progress| {
-        let report = Report::of_run(&*app.jobs.refine(view, view.all_trials, progress)?);
-        match file.rsplit_once('.').and_then(|(name, ending)| Some((report.chart(name)?, ending))) {
-            Some((chart, "svg")) => Ok(([(CONTENT_TYPE, SVG)], chart.svg()).into_response()),
-            Some((chart, "png")) => Ok(([(CONTENT_TYPE, "image/png")], chart.png()).into_response()),
-            _ => Err(Error::new(format!("this run has no chart `{file}`"))
-                .suggest(&file, report.charts.iter().map(|chart| format!("{}.svg", chart.name)))),
-        }
+    in_lane(app, Lane::Long, move |app, progress| {
+        app.simulate(settings, LAST_ROUND, progress, |shown, pin| {
+            let mut charts = Report::of_run(&shown.figures.result).charts;
+            charts.push(chart::of(shown, pin));
+            let named = |name: &str| charts.iter().find(|chart| chart.name == name);
+            match file.rsplit_once('.').and_then(|(name, ending)| Some((named(name)?, ending))) {
+                Some((chart, "svg")) => Ok(([(CONTENT_TYPE, SVG)], chart.svg()).into_response()),
+                Some((chart, "png")) => Ok(([(CONTENT_TYPE, "image/png")], chart.png()).into_response()),
+                _ => Err(Error::new(format!("this run has no chart `{file}`"))
+                    .suggest(&file, charts.iter().map(|chart| format!("{}.svg", chart.name)))),
+            }
+        })
     })
     .await
 }
 
-/// Does `job` with the view that `settings` describe, off the server's thread.
-async fn look(
+fn read(RawQuery(query): RawQuery) -> Result<Settings> {
+    // The version only makes the page ask again when the file has changed.
+    Ok(Settings::parse(&query.unwrap_or_default())?.with("version", None))
+}
+
+/// Does `job` off the server's thread.
+async fn in_lane(
     app: Arc<App>,
     lane: Lane,
-    settings: Settings,
-    job: impl FnOnce(&App, &View, &Progress) -> Result<Response> + Send + 'static,
+    job: impl FnOnce(&App, &Progress) -> Result<Response> + Send + 'static,
 ) -> Result<Response> {
     let own = app.clone();
-    app.jobs.run(lane, move |progress| job(&own, &View::new(&own.library, settings)?, progress)).await
+    app.jobs.run(lane, move |progress| job(&own, progress)).await
+}
+
+impl App {
+    /// Gives `respond` the figures of the view that `settings` describe, and those of its pin.
+    fn simulate(
+        &self,
+        mut settings: Settings,
+        round: u32,
+        progress: &Progress,
+        respond: impl FnOnce(Simulated, Option<Simulated>) -> Result<Response>,
+    ) -> Result<Response> {
+        let pin = settings.take("pin");
+        let mut view = View::new(&self.library, settings)?;
+        let pin = pin.map(|query| View::new(&self.library, Settings::parse(&query)?)).transpose();
+        let pin = pin.unwrap_or_else(|error| {
+            view.panel.notes.push(format!("The pinned result no longer runs: {}.", error.message));
+            None
+        });
+        let figures = self.jobs.refine(&view, round, progress)?;
+        let of_pin = pin.as_ref().map(|pin| self.jobs.refine(pin, round, progress)).transpose()?;
+        let pin = pin.as_ref().zip(of_pin.as_deref()).map(|(view, figures)| Simulated { view, figures });
+        respond(Simulated { view: &view, figures: &figures }, pin)
+    }
 }
 
 impl IntoResponse for Error {

@@ -2,9 +2,10 @@
 
 use crate::{Error, Result};
 
-const MOST_SETTINGS: usize = 40;
-const LONGEST_TEXT: usize = 1000;
+const MOST_SETTINGS: usize = 80;
+const LONGEST_TEXT: usize = 4000;
 
+#[derive(Clone)]
 pub(super) struct Settings(Vec<(String, String)>);
 
 impl Settings {
@@ -15,6 +16,20 @@ impl Settings {
             return Err(Error::new(format!("the address is too long: the limit is {limits}")));
         }
         Ok(Self(pairs))
+    }
+
+    pub(super) fn parse(query: &str) -> Result<Self> {
+        Self::new(form_urlencoded::parse(query.as_bytes()).into_owned().collect())
+    }
+
+    pub(super) fn pairs(&self) -> &[(String, String)] {
+        &self.0
+    }
+
+    /// The same, but for the text of one setting, or without it.
+    pub(super) fn with(&self, name: &str, text: Option<String>) -> Self {
+        let others = self.0.iter().filter(|pair| pair.0 != name).cloned();
+        Self(others.chain(text.map(|text| (name.to_owned(), text))).collect())
     }
 
     /// Removes a setting. If it is given twice, the last counts.

@@ -1,100 +1,196 @@
-//! The controls that every experiment has.
+//! The controls that every scenario has, as far as its provider and its workloads give them a meaning.
 
 use toml::Value;
 
-use super::controls::{Control, Scale, Stop};
+use super::controls::{Control, split_id};
+use super::stop::{Scale, Stop};
 use crate::catalog::Kind;
 use crate::document;
-use crate::scenario::Study;
+use crate::scenario::{Config, KeyStrategy, Load};
 
-/// Set as in the study's first cell.
-pub(super) fn controls(study: &Study) -> Vec<Control> {
-    let (config, written) = (&study.cells[0], &study.scenario);
-    let (load, workload) = (&config.loads[0], document::write(&config.loads[0].workload));
-    let mut controls = offered(&config.model.retentions);
-    if config.loads.iter().any(|load| load.trace.is_some()) {
-        controls.retain(|control| !["rate", "prompt", "turns", "idle"].contains(&control.id.as_str()));
+/// A standard control, before it is set against a scenario.
+struct Standard {
+    kind: &'static str,
+    path: &'static str,
+    label: &'static str,
+    hint: &'static str,
+    scale: Scale,
+}
+
+/// In the order of the page.
+const STANDARD: [Standard; 10] = [
+    Standard {
+        kind: "rate",
+        path: "workload.rpm",
+        label: "Requests a minute",
+        hint: "How often the application calls the model.",
+        scale: Scale::Number,
+    },
+    Standard {
+        kind: "key",
+        path: "workload.key",
+        label: "Key strategy",
+        hint: "What is sent as the cache key: nothing, one of a few buckets, or a new key for each \
+               conversation or request.",
+        scale: Scale::Names,
+    },
+    Standard {
+        kind: "buckets",
+        path: "workload.buckets",
+        label: "Buckets",
+        hint: "How many keys the traffic is spread over. The key and the prompt decide where a request goes.",
+        scale: Scale::Number,
+    },
+    Standard {
+        kind: "retention",
+        path: "retention",
+        label: "Retention",
+        hint: "How long the provider keeps a prompt that is not being used.",
+        scale: Scale::Names,
+    },
+    Standard {
+        kind: "prompt",
+        path: "workload.prefix_tokens",
+        label: "Prompt length",
+        hint: "The tokens of opening text that requests share.",
+        scale: Scale::Number,
+    },
+    Standard {
+        kind: "turns",
+        path: "workload.turns",
+        label: "Turns",
+        hint: "Requests in one conversation. Each carries all that came before it.",
+        scale: Scale::Number,
+    },
+    Standard {
+        kind: "idle",
+        path: "workload.think_time",
+        label: "Idle gaps",
+        hint: "The pause between an answer and the conversation's next turn.",
+        scale: Scale::Duration,
+    },
+    Standard {
+        kind: "model",
+        path: "model",
+        label: "Model",
+        hint: "It sets the caching rules and the prices.",
+        scale: Scale::Names,
+    },
+    Standard {
+        kind: "provider",
+        path: "provider",
+        label: "Provider",
+        hint: "Who hosts the model.",
+        scale: Scale::Names,
+    },
+    Standard {
+        kind: "fleet",
+        path: "fleet.profile",
+        label: "Fleet",
+        hint: "The provider's machines. `calm` is the documented rules alone, `busy` is the hypothesis that \
+               machines have no room to spare, and the others are measured from public logs.",
+        scale: Scale::Names,
+    },
+];
+
+pub(super) fn kinds() -> impl Iterator<Item = &'static str> {
+    STANDARD.iter().map(|standard| standard.kind)
+}
+
+/// Whether a control of this kind can be set for one workload alone.
+pub(super) fn is_per_workload(kind: &str) -> bool {
+    kinds().any(|known| known == kind) && !["model", "provider", "fleet"].contains(&kind)
+}
+
+/// The id of the standard control that sets `path`, if there is one.
+pub(super) fn id_of(path: &str) -> Option<String> {
+    let kind =
+        |path: &str| STANDARD.iter().find(|standard| standard.path == path).map(|standard| standard.kind);
+    match path.split('.').collect::<Vec<_>>()[..] {
+        ["workload", workload, "retention"] => Some(format!("retention@{workload}")),
+        ["workload", workload, field] => Some(format!("{}@{workload}", kind(&format!("workload.{field}"))?)),
+        _ => kind(path).map(str::to_owned),
     }
-    for control in &mut controls {
-        let value = match control.id.as_str() {
+}
+
+/// The control with this id as it stands in `config`, unless it has no meaning there. `written` gives the
+/// text of the `model` and `fleet.profile` fields, which may be paths.
+pub(super) fn control(id: &str, config: &Config, written: impl Fn(&str) -> Option<Value>) -> Option<Control> {
+    let (kind, workload) = split_id(id);
+    let standard = STANDARD.iter().find(|standard| standard.kind == kind)?;
+    let mut loads: Vec<&Load> = config.loads.iter().collect();
+    loads.retain(|load| workload.is_none_or(|name| load.workload.name == name) && exists(kind, load, config));
+    if loads.is_empty() || (workload.is_some() && !is_per_workload(kind)) {
+        return None;
+    }
+    let mut control =
+        Control::new(id, standard.label, standard.hint, standard.scale, stops(kind, config, &loads));
+    if loads.iter().all(|load| needs(kind, load).is_some()) {
+        control.needs = needs(kind, loads[0]);
+    } else {
+        loads.retain(|load| needs(kind, load).is_none());
+    }
+    // Models and providers differ in what they offer, so only a scenario can line them up.
+    control.chartable = control.needs.is_none() && control.stops.len() > 1;
+    control.chartable &= !["model", "provider"].contains(&kind);
+
+    let field = standard.path.trim_start_matches("workload.");
+    control.paths = if workload.is_some() || loads.len() < config.loads.len() {
+        loads.iter().map(|load| format!("workload.{}.{field}", load.workload.name)).collect()
+    } else if kind == "retention" && loads.iter().any(|load| load.workload.retention.is_some()) {
+        vec!["workload.retention".into()]
+    } else {
+        vec![standard.path.into()]
+    };
+    let value = |load: &Load| {
+        Stop::new(match kind {
             "retention" => load.retention.as_str().into(),
-            "model" => written["model"].as_str().unwrap_or_default().into(),
-            "fleet" => written["fleet"]["profile"].as_str().unwrap_or_default().into(),
-            _ => workload.get(control.path.trim_start_matches("workload.")).cloned().unwrap_or("auto".into()),
-        };
-        control.select(Stop::new(value));
+            "model" => written(standard.path).unwrap_or(config.model.name().into()),
+            "provider" => config.provider.name().into(),
+            "fleet" => written(standard.path).unwrap_or(config.fleet_name.as_str().into()),
+            // Only `buckets` can be missing, and then there is one.
+            _ => document::write(&load.workload).remove(field).unwrap_or(1.into()),
+        })
+    };
+    let first = value(loads[0]);
+    let is_shared = loads[1..].iter().all(|load| value(load).id == first.id);
+    control.select(if is_shared { first } else { Stop::mixed() });
+    Some(control)
+}
+
+fn exists(kind: &str, load: &Load, config: &Config) -> bool {
+    match kind {
+        "rate" | "prompt" | "turns" | "idle" => load.trace.is_none(),
+        "key" | "buckets" => config.takes_key(),
+        _ => true,
     }
-    controls
 }
 
-fn offered(retentions: &[String]) -> Vec<Control> {
-    use Scale::{Duration, Names, Number};
-    let built_in = |kind: Kind| stops(kind.built_in().into_iter().map(|listing| listing.name));
-    let all = [
-        (
-            ["rate", "workload.rpm", "Requests a minute"],
-            "How often the application calls the model.",
-            Number,
-            stops([1, 2, 5, 10, 15, 20, 30, 60, 120, 250, 500]),
-        ),
-        (
-            ["key", "workload.key", "Key strategy"],
-            "What is sent as `prompt_cache_key`: nothing, one of a few buckets, or a new key for each \
-             conversation or request.",
-            Names,
-            stops(["none", "bucket", "conversation", "request"]),
-        ),
-        (
-            ["buckets", "workload.buckets", "Buckets"],
-            "How many keys the traffic is spread over. The same key and prompt go to the same machine.",
-            Number,
-            stops([1, 2, 3, 4, 8, 16, 32, 64, 128, 512]),
-        ),
-        (
-            ["retention", "retention", "Retention"],
-            "How long the provider keeps a prompt that is not being used.",
-            Names,
-            stops(retentions.iter().cloned()),
-        ),
-        (
-            ["prompt", "workload.prefix_tokens", "Prompt length"],
-            "The tokens of opening text that requests share.",
-            Number,
-            stops([512, 1024, 2048, 4096, 10_000, 30_000, 60_000, 100_000]),
-        ),
-        (
-            ["turns", "workload.turns", "Turns"],
-            "Requests in one conversation. Each carries all that came before it.",
-            Number,
-            stops([1, 2, 3, 5, 10, 20, 50]),
-        ),
-        (
-            ["idle", "workload.think_time", "Idle gaps"],
-            "The pause between an answer and the conversation's next turn.",
-            Duration,
-            stops(["5s", "30s", "2m", "5m", "7m", "10m", "20m", "1h"]),
-        ),
-        (
-            ["model", "model", "Model"],
-            "It sets the caching rules and the prices.",
-            Names,
-            built_in(Kind::Model),
-        ),
-        (
-            ["fleet", "fleet.profile", "Fleet"],
-            "The provider's machines. `calm` ones have room to spare; `busy` is the hypothesis that they \
-             have next to none.",
-            Names,
-            built_in(Kind::Fleet),
-        ),
-    ];
-    all.map(|([id, path, label], hint, scale, stops)| Control {
-        hint,
-        ..Control::new(id, path, label, scale, stops)
-    })
-    .into()
+fn needs(kind: &str, load: &Load) -> Option<&'static str> {
+    let has_buckets = matches!(load.workload.key(), KeyStrategy::Bucket | KeyStrategy::Tenant);
+    match kind {
+        "buckets" if !has_buckets => Some("needs bucket keys"),
+        "idle" if !load.workload.has_turns() => Some("needs turns"),
+        _ => None,
+    }
 }
 
-fn stops(values: impl IntoIterator<Item = impl Into<Value>>) -> Vec<Stop> {
-    values.into_iter().map(Stop::new).collect()
+fn stops(kind: &str, config: &Config, loads: &[&Load]) -> Vec<Stop> {
+    let built_in = |kind: Kind| Stop::all(kind.built_in().into_iter().map(|listing| listing.name));
+    match kind {
+        "rate" => Stop::all([1, 2, 5, 10, 15, 20, 30, 60, 120, 250, 500]),
+        "key" => {
+            let tenant = loads.iter().all(|load| load.workload.tenants > 1).then_some("tenant");
+            let logged = loads.iter().all(|load| load.trace.is_some()).then_some("logged");
+            Stop::all(["none", "bucket", "conversation", "request"].into_iter().chain(tenant).chain(logged))
+        }
+        "buckets" => Stop::all([1, 2, 3, 4, 8, 16, 32, 64, 128, 512]),
+        "retention" => Stop::all(config.retentions()),
+        "prompt" => Stop::all([512, 1024, 2048, 4096, 10_000, 30_000, 60_000, 100_000]),
+        "turns" => Stop::all([1, 2, 3, 5, 10, 20, 50]),
+        "idle" => Stop::all(["5s", "30s", "2m", "5m", "7m", "10m", "20m", "1h"]),
+        "model" => built_in(Kind::Model),
+        "provider" => Stop::all(config.model.providers.iter().map(ToString::to_string)),
+        _ => built_in(Kind::Fleet),
+    }
 }

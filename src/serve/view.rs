@@ -1,42 +1,60 @@
-//! From the page's query string to a scenario: one experiment, swept across one control.
-//!
-//! The scenario is made by applying `--set` assignments, so the command that lists them runs the same.
+//! What the page is looking at: the cell that the controls point at, in a sweep across one of them.
 
-use toml::Value;
-
-use super::controls::{Control, Stop};
-use super::course::{self, Lesson};
-use super::jobs::{affordable_trials, check_trial};
-use super::library::{Experiment, Library};
+use super::controls::{Control, split_id};
+use super::course::{self, LESSONS, Lesson, RECAP};
+use super::library::Library;
 use super::panel::Panel;
 use super::settings::Settings;
+use super::stop::Stop;
+use super::{range, standard};
+use crate::report::format::{count, list};
 use crate::scenario::Study;
-use crate::{Error, Result, Scenario};
+use crate::{Error, Result};
 
 const MOST_POINTS: usize = 64;
+const MOST_LINES: usize = 4;
 
-/// What the page is looking at.
-pub(super) struct View<'a> {
-    pub experiment: &'a Experiment,
+pub(super) struct View {
     pub lesson: Option<&'static Lesson>,
     pub panel: Panel,
-    /// The id of the control that the charts run across.
-    pub across: String,
-    /// That is the experiment's own choice, or a lesson's, so the charts answer its question.
+    /// The control that the charts run across.
+    pub across: Control,
+    /// That is the scenario's own choice, or a lesson's, so the charts answer its question.
     pub is_on_topic: bool,
-    /// Its value in each cell.
+    /// Its value in each column of the charts.
     pub points: Vec<Stop>,
-    /// The cell that the controls point at.
+    /// The column that the controls point at.
     pub current: usize,
-    /// The trials of the last, most exact answer.
-    pub all_trials: u32,
+    pub lines: Option<Lines>,
     pub study: Study,
+    /// The assignments that make the scenario into the study.
     sets: Vec<String>,
 }
 
-impl<'a> View<'a> {
-    pub(super) fn new(library: &'a Library, mut settings: Settings) -> Result<Self> {
-        let lesson = settings.take("step").map(|id| course::find(&id)).transpose()?;
+/// Another of the scenario's axes, which gets a line for each value. A question often compares them.
+pub(super) struct Lines {
+    pub control: Control,
+    pub stops: Vec<Stop>,
+    /// The line that the controls point at.
+    pub current: usize,
+}
+
+/// The lesson that a query string names, if any, and the controls as it sets them.
+pub(super) struct Address {
+    pub lesson: Option<&'static Lesson>,
+    pub across: Option<String>,
+    pub panel: Panel,
+}
+
+impl Address {
+    pub(super) fn read(library: &Library, mut settings: Settings) -> Result<Self> {
+        let lesson = match settings.take("step").as_deref() {
+            Some(RECAP) => {
+                settings = Settings::new(LESSONS[LESSONS.len() - 1].settings(None))?;
+                None
+            }
+            id => id.map(course::find).transpose()?,
+        };
         if let Some(lesson) = lesson {
             // A lesson's words hold for its own settings, so only its control may move.
             let moved = settings.take(&lesson.control);
@@ -44,81 +62,160 @@ impl<'a> View<'a> {
             settings = Settings::new(lesson.settings(moved))?;
         }
         let experiment = library.find(settings.take("experiment").as_deref())?;
-        let asked = settings.take("across");
-        let panel = Panel::new(experiment, settings)?;
-        let across = panel.across(asked.as_deref())?;
-        let (points, sets) = sweep(experiment, &panel, across)?;
-        let study = experiment.with(&sets)?.resolve()?;
-        Ok(Self {
-            experiment,
-            lesson,
-            across: across.id.clone(),
-            is_on_topic: lesson.is_some()
-                || (!across.swept.is_empty() && panel.across(None)?.id == across.id),
-            current: points.iter().position(|point| point.id == across.value.id).unwrap_or_default(),
-            points,
-            all_trials: affordable_trials(&study)?,
-            study,
-            panel,
-            sets,
-        })
+        let across = settings.take("across");
+        let panel = Panel::new(experiment.clone(), settings.clone())
+            .map_err(|error| range::explain(error, &experiment, &settings))?;
+        Ok(Self { lesson, across, panel })
+    }
+}
+
+impl View {
+    pub(super) fn new(library: &Library, settings: Settings) -> Result<Self> {
+        let Address { lesson, across, mut panel } = Address::read(library, settings)?;
+        let across = choose_across(&panel, across.as_deref())?.clone();
+        let is_own = !across.swept.is_empty();
+        let mut points = usable_points(&mut panel, &across);
+        let mut current = position(&points, &across);
+        if points.len() > MOST_POINTS {
+            let first = current.saturating_sub(MOST_POINTS / 2).min(points.len() - MOST_POINTS);
+            panel.notes.push(format!("The charts show {MOST_POINTS} of the {} values.", points.len()));
+            (points, current) = (points.drain(first..first + MOST_POINTS).collect(), current - first);
+        }
+
+        let has_lines = is_own && lesson.is_none() && is_axis(&across, &points);
+        let mut lines = has_lines.then(|| choose_lines(&mut panel, &across, points.len())).flatten();
+        let resolve = |lines: &Option<Lines>| -> Result<_> {
+            let mut sweeps = vec![(&across, &points[..])];
+            sweeps.extend(lines.as_ref().map(|lines| (&lines.control, &lines.stops[..])));
+            let sets = match is_axis(&across, &points) {
+                true => panel.changes.sets(&sweeps)?,
+                false => panel.changes.sets_by_case(&across, &points)?,
+            };
+            Ok((panel.changes.experiment.with(&sets)?.resolve()?, sets))
+        };
+        // Two values that each suit the chosen cell may not suit each other.
+        let (study, sets) = resolve(&lines).or_else(|_| {
+            lines = None;
+            resolve(&None)
+        })?;
+        let is_on_topic = lesson.is_some() || (is_own && choose_across(&panel, None)?.id == across.id);
+        let mut view = Self { lesson, panel, across, is_on_topic, points, current, lines, study, sets };
+        view.keep_the_fleet()?;
+        Ok(view)
+    }
+
+    /// A sweep sizes one `"tight"` fleet for all its cells. The chart's sweep is not the scenario's, so
+    /// it must be told the size that the chosen cell has in the scenario.
+    fn keep_the_fleet(&mut self) -> Result<()> {
+        let slots = self.panel.slots_in_scenario();
+        if self.study.cells[self.current_cell()].slots != slots {
+            self.sets.push(format!("fleet.slots={slots}"));
+            self.study = self.panel.changes.experiment.with(&self.sets)?.resolve()?;
+            self.panel.notes.push(format!(
+                "The fleet is a hypothesis, sized for the chosen point: {} on each machine, across the whole chart.",
+                count(slots.into(), "slot")
+            ));
+        }
+        Ok(())
+    }
+
+    /// The index in the study of a column's cell on a line, which is the chosen one if left out.
+    pub(super) fn cell(&self, point: usize, line: Option<usize>) -> usize {
+        let Some(lines) = &self.lines else { return point };
+        let line = line.unwrap_or(lines.current);
+        let mut paths = self.study.cells[0].settings.keys();
+        let slowest =
+            paths.find(|path| self.across.paths.contains(path) || lines.control.paths.contains(path));
+        match slowest == self.across.paths.first() {
+            true => point * lines.stops.len() + line,
+            false => line * self.points.len() + point,
+        }
+    }
+
+    pub(super) fn current_cell(&self) -> usize {
+        self.cell(self.current, None)
+    }
+
+    /// The chosen line first and then the others, each with its name. A line alone has none.
+    pub(super) fn named_lines(&self) -> Vec<(Option<usize>, String)> {
+        let Some(Lines { control, stops, current }) = &self.lines else { return vec![(None, String::new())] };
+        let name = |stop: &Stop| match stop.value.as_ref().is_some_and(toml::Value::is_str) {
+            true => stop.label.clone(),
+            false => format!("{} {}", control.label.to_lowercase(), stop.label),
+        };
+        let mut lines: Vec<_> = stops.iter().enumerate().map(|(at, stop)| (Some(at), name(stop))).collect();
+        lines.sort_by_key(|(at, _)| *at != Some(*current));
+        lines
     }
 
     /// The same for all views that give the same results.
     pub(super) fn identity(&self) -> String {
-        self.command(self.all_trials)
+        format!("{} {}", self.panel.changes.experiment.version, self.command())
     }
 
-    pub(super) fn scenario(&self, trials: u32) -> Result<Scenario> {
-        let mut scenario = self.experiment.with(&self.sets)?;
-        scenario.set("trials", trials)?;
-        Ok(scenario)
+    pub(super) fn command(&self) -> String {
+        self.panel.changes.experiment.command("run", &self.sets)
     }
 
     /// A file that runs the same from any folder.
-    pub(super) fn toml(&self, trials: u32) -> Result<String> {
-        let mut table = self.scenario(trials)?.to_table();
-        table.extend(self.experiment.folder.clone().map(|folder| ("folder".to_owned(), folder.into())));
+    pub(super) fn toml(&self) -> Result<String> {
+        let experiment = &self.panel.changes.experiment;
+        let mut table = experiment.with(&self.sets)?.to_table();
+        table.extend(experiment.folder.clone().map(|folder| ("folder".to_owned(), folder.into())));
         toml::to_string(&table).map_err(Error::new)
-    }
-
-    /// For a POSIX shell.
-    pub(super) fn command(&self, trials: u32) -> String {
-        let is_plain = |word: &str| word.chars().all(|c| c.is_ascii_alphanumeric() || "_-.=/".contains(c));
-        let quoted = |word: &str| match is_plain(word) {
-            true => word.to_owned(),
-            false => format!("'{}'", word.replace('\'', r"'\''")),
-        };
-        let sets: String = self.sets.iter().map(|set| format!(" --set {}", quoted(set))).collect();
-        format!("prefixsim run {}{sets} --trials {trials}", quoted(&self.experiment.name))
     }
 }
 
-/// The values to chart, and the assignments that make the experiment into that sweep.
-fn sweep(experiment: &Experiment, panel: &Panel, across: &Control) -> Result<(Vec<Stop>, Vec<String>)> {
-    let others = panel.controls.iter().filter(|control| control.stated && control.id != across.id);
-    let mut sets: Vec<String> = others.map(|control| control.assignment(&control.value)).collect();
-    let try_cell = |stop: &Stop| {
-        // A case comes first, since a later assignment overrides it.
-        let mut sets = sets.clone();
-        sets.insert(if across.is_case() { 0 } else { sets.len() }, across.assignment(stop));
-        check_trial(&experiment.one_cell(&sets)?.cells[0])
-    };
-    try_cell(&across.value).map_err(|error| panel.blame(error))?;
+/// The control asked for, or the scenario's longest axis, or the first that has an effect.
+fn choose_across<'a>(panel: &'a Panel, asked: Option<&str>) -> Result<&'a Control> {
+    let chartable = || panel.controls.iter().filter(|control| control.chartable);
+    let find = |id: &str| chartable().find(|control| control.id == id);
+    let of_kind = |kind: &str| find(&panel.id_on_show(kind));
+    if let Some(asked) = asked {
+        let kind = split_id(asked).0;
+        if let Some(control) = find(asked).or(of_kind(kind)) {
+            return Ok(control);
+        }
+        if standard::kinds().all(|known| known != kind) {
+            return Err(Error::new(format!("the charts cannot run across `{asked}`"))
+                .suggest(asked, chartable().map(|control| &control.id)));
+        }
+    }
+    let own = chartable().filter(|control| control.swept.len() > 1).max_by_key(|control| control.swept.len());
+    own.or_else(|| ["buckets", "key", "retention", "rate", "fleet"].into_iter().find_map(of_kind))
+        .ok_or_else(|| Error::new("no control changes this scenario").help("use `prefixsim run`"))
+}
 
-    let mut points = across.with_value(if across.swept.is_empty() { &across.stops } else { &across.swept });
-    if points.len() > MOST_POINTS {
-        let message = format!("has {} values, and the page charts at most {MOST_POINTS}", points.len());
-        return Err(Error::new(message).at(&across.label).help("use `prefixsim run`"));
+fn choose_lines(panel: &mut Panel, across: &Control, points: usize) -> Option<Lines> {
+    let fits = |control: &&Control| {
+        let count = control.points().len();
+        let is_other_axis = control.id != across.id && control.chartable && !control.swept.is_empty();
+        is_other_axis && (2..=MOST_LINES).contains(&count) && count * points <= MOST_POINTS
+    };
+    let control = panel.controls.iter().find(fits)?.clone();
+    let stops = usable_points(panel, &control);
+    let current = position(&stops, &control);
+    (stops.len() > 1 && is_axis(&control, &stops)).then_some(Lines { control, stops, current })
+}
+
+/// Whether one axis of a sweep can give a control these values.
+fn is_axis(control: &Control, stops: &[Stop]) -> bool {
+    control.paths.len() == 1 && stops.iter().all(|stop| stop.value.is_some())
+}
+
+fn position(stops: &[Stop], control: &Control) -> usize {
+    stops.iter().position(|stop| stop.id == control.value.id).unwrap_or_default()
+}
+
+/// A control's points, without those that do not suit the other controls, such as too long a prompt.
+fn usable_points(panel: &mut Panel, control: &Control) -> Vec<Stop> {
+    let is_usable = |stop: &Stop| stop.id == control.value.id || panel.can_move(control, stop);
+    let (usable, unusable): (Vec<Stop>, Vec<Stop>) = control.points().into_iter().partition(is_usable);
+    if !control.swept.is_empty() && !unusable.is_empty() {
+        let names: Vec<String> = unusable.iter().map(|stop| format!("`{}`", stop.label)).collect();
+        panel
+            .notes
+            .push(format!("The charts leave out {}, which cannot run with these settings.", list(&names)));
     }
-    if across.swept.is_empty() {
-        // The page's own stops may not suit this scenario, as with a prompt too long for its model.
-        points.retain(|stop| try_cell(stop).is_ok());
-    }
-    let values = Value::from(points.iter().map(|stop| stop.value.clone()).collect::<Vec<_>>());
-    let table = experiment.with(&sets)?.to_table();
-    if !across.is_case() && table.get("sweep").and_then(|sweep| sweep.get(&across.path)) != Some(&values) {
-        sets.push(format!("sweep.{}={values}", across.path));
-    }
-    Ok((points, sets))
+    usable
 }

@@ -7,8 +7,9 @@ import { html, svg } from "./dom.js";
  * @typedef {(Figure | null)[]} Series
  * @typedef {{label: string, tip: string, word: string, choose: (() => void) | null}} Column
  * @typedef {{unit: "%" | "s", across: string, style: "line" | "bars" | "dots", columns: Column[],
- *   current: number, main: Series, second: Series | null, runs: boolean, missLine: number | null,
- *   reference: {name: string, curve: Series, column: number, figure: Figure | null} | null}} Chart
+ *   current: number, name: string, main: Series, others: {name: string, series: Series}[], runs: boolean,
+ *   missLine: number | null,
+ *   reference: {name: string, curve: Series, column: number | null, figure: Figure | null} | null}} Chart
  * @typedef {{x: (column: number) => number, y: (value: number) => number}} Scale
  */
 
@@ -19,7 +20,7 @@ const MOST_LABELS = 12;
  * @param {Chart} chart
  */
 export function drawChart(element, chart) {
-  const { unit, columns, main, second, reference, missLine } = chart;
+  const { unit, columns, main, others, reference, missLine } = chart;
   const joined = chart.style === "line";
   const ticks = unit === "%" ? [0, 0.25, 0.5, 0.75, 1] : ticksUpTo(highest(chart));
   /** @type {Scale} */
@@ -32,7 +33,9 @@ export function drawChart(element, chart) {
     const text = unit === "%" ? `${tick * 100}%` : `${Number(tick.toPrecision(6))} s`;
     plot.append(level(scale.y(tick), "grid"), svg("text", { class: "tick", y: `${scale.y(tick)}%` }, text));
   }
-  if (second) plot.append(svg("g", { class: "second" }, ...curve(second, scale, joined), ...dots(second, scale)));
+  others.forEach(({ series }, index) => {
+    plot.append(svg("g", { class: `other other-${index}` }, ...curve(series, scale, joined), ...dots(series, scale)));
+  });
   plot.append(drawMain(chart, scale));
   if (reference) plot.append(drawReference(reference, scale, joined));
   if (missLine !== null) {
@@ -51,16 +54,21 @@ export function drawChart(element, chart) {
   while (row.nextSibling) row.nextSibling.remove();
   drawColumns(row, chart);
   element.classList.toggle("wordy", columns.some(({ label }) => label.length > 12));
-  element.append(plot, legend(chart));
+  element.append(plot);
+  element.nextElementSibling?.replaceChildren(...legend(chart));
   const shown = columns.filter((_, column) => main[column]);
   element.ariaLabel = `By ${chart.across}. ${shown.map((column) => column.tip).join("; ")}`;
 }
 
 /** @param {Chart} chart */
-function highest({ main, runs, reference }) {
-  const references = [...(reference?.curve ?? []), reference?.figure].map((figure) => figure?.value ?? 0);
-  return Math.max(0, ...references, ...main.map((figure) => (runs && figure?.trial_high) || (figure?.value ?? 0)));
+function highest({ main, others, runs, reference }) {
+  const figures = [...main, ...others.flatMap(({ series }) => series), ...(reference?.curve ?? []), reference?.figure];
+  const ends = main.flatMap((figure) => [figure?.high, runs ? figure?.trial_high : 0]);
+  return Math.max(0, ...[...figures.map((figure) => figure?.value), ...ends].map((value) => value ?? 0));
 }
+
+/** An interval with a lower end and no upper one. @type {(figure: Figure | null) => boolean} */
+const isOpen = (figure) => figure !== null && figure.low !== null && figure.high === null;
 
 /**
  * Round steps from zero.
@@ -88,7 +96,8 @@ function drawMain({ main, style, current, runs }, scale) {
     };
     if (runs) span("runs", figure.trial_low, figure.trial_high);
     else if (style === "bars") span("pillar", 0, figure.value);
-    if (style !== "line") span("whisker", figure.low, figure.high);
+    if (style !== "line") span("whisker", figure.low, isOpen(figure) ? Infinity : figure.high);
+    if (isOpen(figure)) group.append(svg("text", { class: "word open", x: `${scale.x(column)}%`, dy: "0.3em" }, "↑"));
   });
   group.append(...curve(main, scale, style === "line", !runs), ...dots(main, scale, current));
   return group;
@@ -102,8 +111,8 @@ function drawMain({ main, style, current, runs }, scale) {
 function drawReference({ curve: series, column, figure }, scale, joined) {
   const hasCurve = joined && series.filter(Boolean).length > 1;
   const group = svg("g", { class: "reference" }, ...curve(series, scale, hasCurve));
-  if (figure && (!hasCurve || column < 0)) group.append(level(scale.y(figure.value), ""));
-  if (figure && column >= 0) group.append(svg("circle", { cx: `${scale.x(column)}%`, cy: `${scale.y(figure.value)}%` }));
+  if (figure && (!hasCurve || column === null)) group.append(level(scale.y(figure.value), ""));
+  if (figure && column !== null) group.append(svg("circle", { cx: `${scale.x(column)}%`, cy: `${scale.y(figure.value)}%` }));
   return group;
 }
 
@@ -125,7 +134,8 @@ const dots = (series, { x, y }, current) =>
 function curve(series, { x, y }, joined, banded = false) {
   if (!joined) return [];
   /** @type {(end: "value" | "low" | "high") => string[]} */
-  const edge = (end) => series.flatMap((figure, at) => (figure ? `${x(at)},${y(figure[end] ?? figure.value)}` : []));
+  const edge = (end) =>
+    series.flatMap((figure, at) => (figure ? `${x(at)},${y(figure[end] ?? (isOpen(figure) ? Infinity : figure.value))}` : []));
   const band = svg("polygon", { points: banded ? [...edge("low"), ...edge("high").reverse()].join(" ") : "" });
   const line = svg("polyline", { points: edge("value").join(" ") });
   return [svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, band, line)];
@@ -148,14 +158,15 @@ function drawColumns(row, { columns, current }) {
 }
 
 /** @param {Chart} chart */
-function legend({ across, second, runs, reference, columns }) {
+function legend({ across, name, main, others, runs, reference, columns }) {
   const entries = [
-    ...(second ? [["main", "p95"], ["second", "median"]] : []),
+    ...(others.length ? [["main", name]] : []),
+    ...others.map((other, index) => [`other other-${index}`, other.name]),
     ...(runs ? [["runs", "9 runs in 10"]] : []),
     ...(reference ? [["reference", reference.name]] : []),
   ];
-  const footer = html("footer", {}, html("b", {}, across));
-  footer.append(...entries.map(([kind, name]) => html("span", { class: kind }, name)));
-  if (columns.some((column) => column.word === "overloaded")) footer.append("▲ overloaded");
-  return footer;
+  const parts = [html("b", {}, across), ...entries.map(([kind, text]) => html("span", { class: kind }, text))];
+  if (columns.some((column) => column.word === "overloaded")) parts.push(html("i", {}, "▲ overloaded"));
+  if (main.some(isOpen)) parts.push(html("i", {}, "↑ no upper end"));
+  return parts;
 }

@@ -15,10 +15,10 @@ const updates = new WeakMap();
 export function showPanel(answer) {
   const experiment = find("#experiment", HTMLSelectElement);
   offer(experiment, answer.experiments.map((id) => ({ id, label: id })), answer.experiment);
-  experiment.onchange = find("#reset").onclick = () => state.go({ experiment: experiment.value, pin: state.get("pin") });
-  const isPinned = state.get("pin") !== null;
-  say("#pin", isPinned ? "Unpin" : "Pin to compare");
-  find("#pin").onclick = () => state.change({ pin: isPinned ? null : state.query() });
+  const pin = state.get("pin");
+  experiment.onchange = find("#reset").onclick = () => state.go({ experiment: experiment.value, ...(pin && { pin }) });
+  say("#pin", pin ? "Unpin" : "Pin to compare");
+  find("#pin").onclick = () => state.change({ pin: pin ? null : state.query() });
   showControls(find("#controls"), answer.controls);
 }
 
@@ -27,15 +27,19 @@ export function showPanel(answer) {
  * @param {Control[]} controls
  */
 export function showControls(parent, controls) {
-  const kinds = controls.map((control) => [control.id, widgetFor(control).name]);
+  const kinds = controls.map((control) => [control.id, control.label, widgetFor(control).name]);
+  const focused = document.activeElement?.closest(".control")?.id;
   rebuild(parent, kinds, () => controls.map((control) => make(control, `${parent.id}-${control.id}`)));
   controls.forEach((control, index) => updates.get(parent.children[index])?.(control));
+  // A change can bring other controls, and the keyboard must keep its place among them.
+  const input = focused && document.getElementById(focused)?.querySelector("input:checked, select, [type=range]");
+  if (document.activeElement === document.body && input instanceof HTMLElement) input.focus();
 }
 
 /** @param {Control} control */
-function widgetFor({ scale, stops }) {
+function widgetFor({ scale, stops, needs }) {
   if (scale !== "names") return slider;
-  return stops.length > MOST_SEGMENTS ? menu : segments;
+  return needs || stops.length > MOST_SEGMENTS ? menu : segments;
 }
 
 /**
@@ -43,10 +47,10 @@ function widgetFor({ scale, stops }) {
  * @param {string} id
  */
 function make(control, id) {
-  const widget = widgetFor(control)(control, id, (value) => state.change({ [control.id]: value }));
+  const widget = widgetFor(control)(control, id, (value, how = state.change) => how({ [control.id]: value }));
   const needs = html("small");
   const label = html("label", { for: id, id: `${id}-label` }, control.label);
-  const element = html("div", { class: "control" }, label, needs, ...widget.parts);
+  const element = html("div", { class: "control", id: `${id}-control` }, label, needs, ...widget.parts);
   widget.parts.forEach((part) => part.setAttribute("aria-description", control.hint));
   for (const event of ["pointerenter", "focusin"]) element.addEventListener(event, () => say("#hint", control.hint));
   updates.set(element, (now) => {
@@ -55,18 +59,19 @@ function make(control, id) {
     element.classList.toggle("inline", now.scale === "names" && isShort);
     element.classList.toggle("idle", now.needs !== null);
     needs.textContent = now.needs;
+    widget.parts.forEach((part) => part.toggleAttribute("disabled", now.needs !== null));
     widget.show(now);
   });
   return element;
 }
 
-/** @typedef {(control: Control, id: string, set: (value: string) => void) => Widget} Maker */
+/** @typedef {(control: Control, id: string, set: (value: string, how?: typeof state.change) => void) => Widget} Maker */
 
 /** A slider over the stops, and a box in which to type any other value. @type {Maker} */
 function slider({ label, stops }, id, set) {
   const box = html("input", { type: "text", "aria-label": `${label}, exact value`, autocomplete: "off" });
   const range = html("input", { type: "range", id, min: 0 });
-  let isTyping = false;
+  let [isTyping, isDragging] = [false, false];
   box.oninput = () => (isTyping = true);
   box.onblur = () => (isTyping = false);
   box.onfocus = () => box.select();
@@ -76,8 +81,11 @@ function slider({ label, stops }, id, set) {
   };
   range.oninput = () => {
     box.value = stops[range.valueAsNumber].label;
-    set(stops[range.valueAsNumber].id);
+    // One drag is one entry in the browser's history.
+    set(stops[range.valueAsNumber].id, isDragging ? state.amend : state.change);
+    isDragging = true;
   };
+  range.onchange = range.onpointerup = () => (isDragging = false);
   return {
     parts: [box, range],
     show(now) {

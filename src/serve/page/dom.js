@@ -89,6 +89,33 @@ export function offer(select, options, chosen) {
 }
 
 /**
+ * Fills a table whose first row is its headings. Each other row is named by its first text.
+ * @param {string} selector
+ * @param {string[][]} texts
+ * @param {number} [current] The row to mark, after the headings.
+ */
+export function tabulate(selector, texts, current) {
+  const [titles, ...rows] = texts;
+  /** @type {(row: string[], at: number) => Node} */
+  const row = ([name, ...rest], at) => {
+    const cells = rest.map((text, column) => html("td", { "data-title": titles[column + 1] }, text));
+    return html("tr", { class: at === current ? "current" : "" }, html("th", { scope: "row" }, name), ...cells);
+  };
+  rebuild(find(selector), [texts, current], () => [
+    html("thead", {}, html("tr", {}, ...titles.map((title) => html("th", {}, title)))),
+    html("tbody", {}, ...rows.map(row)),
+  ]);
+}
+
+/**
+ * @param {string} selector
+ * @param {string[]} texts
+ */
+export function list(selector, texts) {
+  rebuild(find(selector), texts, () => texts.map((text) => html("li", {}, ...prose(text))));
+}
+
+/**
  * @param {string} label
  * @param {() => void} action
  * @param {Attributes} attributes

@@ -5,76 +5,58 @@ import { find, html, offer, rebuild, say } from "./dom.js";
 import * as state from "./state.js";
 
 /** @typedef {import("./api.js").Answer} Answer */
-/** @typedef {import("./api.js").Cell} Cell */
-/** @typedef {import("./api.js").Figure} Figure */
-/** @typedef {{name: string, answer: Answer, index: number}} Reference */
 
-/**
- * @type {{id: string, reading: string, unit: "%" | "s", main: (cell: Cell) => Figure,
- *   second?: (cell: Cell) => Figure, more: [string, string][]}[]}
- */
+/** @type {{id: string, figure: "hit" | "p95", unit: "%" | "s", more: Record<string, string>}[]} */
 const CARDS = [
-  {
-    id: "#hit",
-    reading: "hit",
-    unit: "%",
-    main: (cell) => cell.hit_ratio,
-    more: [["Requests that miss", "misses"], ["Best possible", "ceiling"], ["Cost per 1,000", "cost"]],
-  },
-  {
-    id: "#tail",
-    reading: "p95",
-    unit: "s",
-    main: (cell) => cell.ttft_s.p95,
-    second: (cell) => cell.ttft_s.p50,
-    more: [["Median", "p50"], ["Queueing, p95", "wait"], ["Overflow", "overflow"]],
-  },
+  { id: "#hit", figure: "hit", unit: "%", more: { misses: "Requests that miss", ceiling: "Best possible", cost: "Cost per 1,000" } },
+  { id: "#tail", figure: "p95", unit: "s", more: { p50: "Median", wait: "Queueing, p95", overflow: "Overflow" } },
 ];
 
 /**
  * @param {Answer} answer
- * @param {Answer | null} pinned
  * @param {boolean} concealed Only the points that a lesson has visited are drawn.
  */
-export function showFigures(answer, pinned, concealed) {
-  const { lesson, current, points } = answer;
+export function showFigures(answer, concealed) {
+  const { lesson, current, points, reference, lines: [line, ...others] } = answer;
   const runs = lesson ? lesson.single_runs && !concealed : state.get("runs") !== null;
   showOptions(answer, runs);
-  find("#pinned").hidden = !pinned;
-  if (pinned) say("#pinned", `Pinned: ${differences(pinned, answer)}`);
+  showPin(lesson ? null : reference);
 
-  /** @type {Reference | null} */
-  let reference = pinned && { name: "pinned", answer: pinned, index: pinned.current };
-  if (lesson && current !== lesson.from) reference = { name: "before", answer, index: lesson.from };
   /** @type {(index: number) => boolean} */
   const isShown = (index) => !concealed || index === current || index === lesson?.from;
+  /** @type {(line: import("./api.js").Line, figure: "hit" | "p50" | "p95") => import("./chart.js").Series} */
+  const series = ({ readings }, figure) => readings.map((reading, at) => (isShown(at) && reading?.[figure]) || null);
   const canMove = state.mode() === "panel" || (lesson !== null && state.get("guess") !== null);
+  const across = answer.controls.find((control) => control.id === answer.across);
 
   for (const card of CARDS) {
-    showNumbers(card, answer, reference, runs);
-    /** @type {(cell: Cell) => boolean} */
-    const isOverloaded = (cell) => card.unit === "s" && cell.saturated;
-    /** @type {(cell: Cell, figure?: (cell: Cell) => Figure) => Figure | null} */
-    const figureOf = (cell, figure = card.main) => (cell.requests === 0 || isOverloaded(cell) ? null : figure(cell));
-    /** @type {(figure?: (cell: Cell) => Figure) => (Figure | null)[]} */
-    const series = (figure) => answer.result.cells.map((cell, at) => (isShown(at) ? figureOf(cell, figure) : null));
-    const across = answer.controls.find((control) => control.id === answer.across);
-    drawChart(find(`${card.id} .chart`), {
-      unit: card.unit,
+    const { id, figure, unit } = card;
+    const hasMedian = unit === "s" && others.length === 0;
+    showNumbers(card, answer, runs);
+    drawChart(find(`${id} .chart`), {
+      unit,
       across: across?.label ?? "",
-      style: concealed ? "dots" : across?.scale === "names" ? "bars" : "line",
+      style: concealed ? "dots" : across?.scale === "names" || points[0].id === "" ? "bars" : "line",
       missLine: concealed ? null : (lesson?.miss_line ?? null),
-      columns: points.map(({ id, label }, at) => ({
-        label,
-        tip: isShown(at) ? `${label}: ${answer.readings[at][card.reading]}` : label,
-        word: !isShown(at) ? (at === lesson?.to ? "?" : "") : isOverloaded(answer.result.cells[at]) ? "overloaded" : "",
-        choose: canMove ? () => state.change({ [answer.across]: id }) : null,
+      columns: points.map((point, at) => ({
+        label: point.label,
+        tip: isShown(at) ? `${point.label}: ${line.readings[at]?.words[figure] ?? "…"}` : point.label,
+        word: !isShown(at) ? (at === lesson?.to ? "?" : "") : unit === "s" && line.readings[at]?.overloaded ? "overloaded" : "",
+        choose: canMove && at !== current ? () => state.change({ [answer.across]: point.id }) : null,
       })),
       current,
-      main: series(),
-      second: card.second ? series(card.second) : null,
-      runs: runs && card.unit === "s",
-      reference: reference && alongside(reference, answer, figureOf),
+      name: hasMedian ? "p95" : line.label,
+      main: series(line, figure),
+      others: hasMedian
+        ? [{ name: "median", series: series(line, "p50") }]
+        : others.map((other) => ({ name: other.label, series: series(other, figure) })),
+      runs: runs && unit === "s",
+      reference: reference && {
+        name: reference.name,
+        curve: reference.readings.map((reading) => reading?.[figure] ?? null),
+        column: reference.column,
+        figure: reference.reading[figure],
+      },
     });
   }
 }
@@ -86,63 +68,39 @@ export function showFigures(answer, pinned, concealed) {
 function showOptions(answer, runs) {
   const [across, box] = [find("#across", HTMLSelectElement), find("#runs", HTMLInputElement)];
   find("#chart-options").hidden = state.mode() !== "panel";
-  offer(across, answer.controls.filter((control) => control.chartable && !control.needs), answer.across);
+  offer(across, answer.controls.filter((control) => control.chartable), answer.across);
   across.onchange = () => state.change({ across: across.value });
   box.checked = runs;
   box.onchange = () => state.change({ runs: box.checked ? "1" : null });
 }
 
+/** @param {import("./api.js").Reference | null} pin */
+function showPin(pin) {
+  find("#pinned").hidden = !pin;
+  if (!pin) return;
+  say("#pinned-settings", `Pinned: ${pin.settings || "this result. Move a control to compare."}`);
+  rebuild(find("#differences"), pin.differences, () =>
+    pin.differences.map(({ label, was, change }) => html("div", {}, html("dt", {}, `${label}, from ${was}`), html("dd", {}, change))),
+  );
+}
+
 /**
  * @param {typeof CARDS[number]} card
  * @param {Answer} answer
- * @param {Reference | null} reference
  * @param {boolean} runs
  */
-function showNumbers({ id, reading, unit, more }, answer, reference, runs) {
-  const words = answer.readings[answer.current];
-  say(`${id} output`, words[reading]);
+function showNumbers({ id, figure, unit, more }, { reading: { words, throttled }, reference, all_workloads: all }, runs) {
+  say(`${id} output`, words[figure]);
 
-  const interval = words[`${reading}_interval`];
+  const interval = words[`${figure}_interval`];
   const beside = [];
   if (runs && unit === "s") beside.push(html("span", {}, `single runs ${words.single_runs}`));
-  else if (interval.includes("–")) beside.push(html("span", { title: "95% interval" }, interval));
-  if (reference) {
-    beside.push(html("b", {}, `${reference.name} ${reference.answer.readings[reference.index][reading]}`));
-  }
+  else if (interval !== words[figure]) beside.push(html("span", { title: "95% interval" }, interval));
+  if (reference) beside.push(html("b", {}, `${reference.name} ${reference.reading.words[figure]}`));
   find(`${id} .beside`).replaceChildren(...beside);
 
-  const isThrottled = unit === "s" && answer.result.cells[answer.current].throttled_share.value > 0;
-  const rows = [...more, ...(isThrottled ? [["Throttled", "throttled"]] : [])];
-  rebuild(find(`${id} dl`), [rows, words], () =>
-    rows.flatMap(([label, name]) => [html("dt", {}, label), html("dd", {}, words[name])]),
-  );
-}
-
-/**
- * A reference's figures at the places that it has in common with `answer`.
- * @param {Reference} reference
- * @param {Answer} answer
- * @param {(cell: Cell) => Figure | null} figureOf
- * @returns {import("./chart.js").Chart["reference"]}
- */
-function alongside({ name, answer: other, index }, answer, figureOf) {
-  const places = answer.points.map(({ id }) =>
-    other.across === answer.across ? other.points.findIndex((point) => point.id === id) : -1,
-  );
-  const curve = other === answer ? [] : places.map((at) => (at < 0 ? null : figureOf(other.result.cells[at])));
-  return { name, curve, column: places.indexOf(index), figure: figureOf(other.result.cells[index]) };
-}
-
-/**
- * How the pinned result's controls stood, where that differs from now.
- * @param {Answer} pinned
- * @param {Answer} answer
- */
-function differences(pinned, answer) {
-  const moved = pinned.controls.filter(
-    ({ id, value }) => answer.controls.find((control) => control.id === id)?.value.id !== value.id,
-  );
-  const words = moved.map(({ label, value }) => `${label} ${value.label}`);
-  if (pinned.experiment !== answer.experiment) words.unshift(pinned.experiment);
-  return words.join(" · ") || "this result. Move a control to compare.";
+  const rows = Object.entries(more).map(([name, label]) => [label, words[name]]);
+  if (throttled && unit === "s") rows.push(["Throttled", words.throttled]);
+  if (all) rows.push(["All workloads", all.words[figure]]);
+  rebuild(find(`${id} dl`), rows, () => rows.flatMap(([label, text]) => [html("dt", {}, label), html("dd", {}, text)]));
 }

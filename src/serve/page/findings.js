@@ -1,48 +1,54 @@
-// Below the fold: the report's sentences, the figures as a table, and the report's charts.
+// Below the fold: the report's sentences and caveats, the plan's choice, the figures as a table, and charts.
 
-import { chartAddress } from "./api.js";
-import { find, html, prose, rebuild } from "./dom.js";
+import { button, find, html, list, rebuild, say, tabulate } from "./dom.js";
+import { saveChart } from "./share.js";
 import * as state from "./state.js";
 
-const COLUMNS = Object.entries({
-  hit: "Hit ratio",
-  p50: "TTFT p50",
-  p95: "TTFT p95",
-  overflow: "Overflow",
-  cost: "Cost per 1,000",
-});
+const COLUMNS = { hit: "Hit ratio", p50: "TTFT p50", p95: "TTFT p95", overflow: "Overflow", cost: "Cost per 1,000" };
 
 /**
  * @param {import("./api.js").Answer} answer
  * @param {boolean} concealed
  */
-export function showFindings(answer, concealed) {
-  const { sentences, caveats, assumptions, charts, controls, across, points, readings, current } = answer;
-  find("#findings").hidden = concealed;
-  for (const [id, texts] of Object.entries({ sentences, caveats })) {
-    rebuild(find(`#${id}`), texts, () => texts.map((text) => html("li", {}, ...prose(text))));
-  }
+export function showFindings({ sentences, caveats, assumptions, charts, controls, across, points, lines, current }, concealed) {
+  find("#findings").hidden = find("#to-caveats").hidden = concealed;
+  list("#sentences", sentences);
+  list("#caveats", caveats);
+  say("#to-caveats", `${caveats.length} ${caveats.length === 1 ? "caveat" : "caveats"}`);
 
-  const titles = [controls.find((control) => control.id === across)?.label ?? "", ...COLUMNS.map(([, title]) => title)];
-  /** @type {(point: import("./api.js").Stop, at: number) => Node} */
-  const row = ({ label }, at) => {
-    const cells = COLUMNS.map(([name]) => html("td", { title: readings[at][`${name}_interval`] }, readings[at][name]));
-    return html("tr", { class: at === current ? "current" : "" }, html("th", { scope: "row" }, label), ...cells);
+  const title = controls.find((control) => control.id === across)?.label ?? "";
+  const rows = lines.flatMap((line) =>
+    line.readings.map((reading, at) => [
+      [points[at].label, line.label].filter(Boolean).join(", "),
+      ...Object.keys(COLUMNS).map((name) => reading?.words[name] ?? "…"),
+    ]),
+  );
+  tabulate("#table", [[title, ...Object.values(COLUMNS)], ...rows], current);
+  tabulate("#assumptions", assumptions);
+
+  /** @type {(name: string, format: string) => Node} */
+  const saver = (name, format) => {
+    const element = button(format.toUpperCase(), () => saveChart(element, `${name}.${format}`));
+    return element;
   };
-  rebuild(find("#table"), [titles, points, readings, current], () => [
-    html("thead", {}, html("tr", {}, ...titles.map((title) => html("th", {}, title)))),
-    html("tbody", {}, ...points.map(row)),
-  ]);
-
-  const [head, ...rows] = assumptions;
-  rebuild(find("#assumptions"), assumptions, () => [
-    html("thead", {}, html("tr", {}, ...head.map((title) => html("th", {}, title)))),
-    html("tbody", {}, ...rows.map((texts) => html("tr", {}, ...texts.map((text) => html("td", {}, text))))),
-  ]);
-
-  /** @type {(file: string, text: string) => Node} */
-  const link = (file, text) => html("a", { href: chartAddress(state.query(), file), download: file }, text);
-  rebuild(find("#charts"), [charts, state.query()], () =>
-    charts.map(({ id, label }) => html("li", {}, html("span", {}, label), link(`${id}.png`, "PNG"), link(`${id}.svg`, "SVG"))),
+  rebuild(find("#charts"), charts, () =>
+    charts.map(({ id, label }) => html("li", {}, html("span", {}, label), saver(id, "png"), saver(id, "svg"))),
   );
 }
+
+/** @param {import("./api.js").Feed<import("./api.js").Advice>} feed */
+export function showAdvice({ value, problem }) {
+  find("#advice").hidden = state.mode() !== "panel";
+  say("#advice-verdict", value?.verdict ?? (problem ? `It cannot plan for this: ${problem.error}.` : "Planning…"));
+  list("#advice-caveats", value?.caveats ?? []);
+  find("#advice-command").hidden = !value;
+  find("#advice-command").textContent = value?.command ?? "";
+  find("#follow-advice").hidden = !value?.settings;
+  find("#follow-advice").onclick = () => state.change(value?.settings ?? {});
+}
+
+// A plain link would put its target into the address, which holds only the state.
+find("#to-caveats").onclick = (event) => {
+  event.preventDefault();
+  find("#caveats").scrollIntoView();
+};

@@ -1,39 +1,39 @@
-// What a film's records show at one instant. It only sorts them by their times.
+// What a recording shows at one instant.
 
 /**
- * @typedef {import("./api.js").Shot} Shot
- * @typedef {{waiting: Shot[], serving: Shot[], lastMinute: Shot[], cached: Shot | null}} Machine
- * @typedef {{now: number, flying: {shot: Shot, progress: number}[], machines: Map<number, Machine>,
+ * @typedef {import("./api.js").Served} Served
+ * @typedef {{waiting: Served[], serving: Served[], lastMinute: Served[], cached: Served | null}} Machine
+ * @typedef {{now: number, flying: {request: Served, progress: number}[], machines: Map<number, Machine>,
  *   activeKeys: Set<number>, counts: {hits: number, misses: number, overflows: number}}} Moment
  */
 
 /**
- * @param {import("./api.js").Film} film
+ * @param {import("./api.js").Recording} recording
  * @param {number} now
  * @param {number} flight How long before its arrival a request is seen travelling.
  * @returns {Moment}
  */
-export function momentAt(film, now, flight) {
+export function momentAt(recording, now, flight) {
   const counts = { hits: 0, misses: 0, overflows: 0 };
   /** @type {Moment} */
   const moment = { now, flying: [], machines: new Map(), activeKeys: new Set(), counts };
-  for (const shot of film.shots) {
-    if (shot.arrives > now + flight) break;
-    if (shot.arrives > now - 60) moment.activeKeys.add(shot.key);
-    if (shot.arrives > now) {
-      moment.flying.push({ shot, progress: 1 - (shot.arrives - now) / flight });
+  for (const request of recording.requests) {
+    if (request.arrives > now + flight) break;
+    if (request.arrives > now - 60) moment.activeKeys.add(request.key);
+    if (request.arrives > now) {
+      moment.flying.push({ request, progress: 1 - (request.arrives - now) / flight });
       continue;
     }
-    if (shot.arrives >= film.start_s) {
-      counts[shot.cached_tokens > 0 ? "hits" : "misses"] += 1;
-      counts.overflows += Number(shot.overflowed);
+    if (request.arrives >= recording.start_s) {
+      counts[request.cached_tokens > 0 ? "hits" : "misses"] += 1;
+      counts.overflows += Number(request.overflowed);
     }
-    const machine = moment.machines.get(shot.machine) ?? { waiting: [], serving: [], lastMinute: [], cached: null };
-    moment.machines.set(shot.machine, machine);
-    if (shot.arrives > now - 60) machine.lastMinute.push(shot);
-    if (now < shot.starts) machine.waiting.push(shot);
-    else if (now < shot.ends) machine.serving.push(shot);
-    if (shot.starts <= now && now < shot.held_until) machine.cached = shot;
+    const machine = moment.machines.get(request.machine) ?? { waiting: [], serving: [], lastMinute: [], cached: null };
+    moment.machines.set(request.machine, machine);
+    if (request.arrives > now - 60) machine.lastMinute.push(request);
+    if (now < request.starts) machine.waiting.push(request);
+    else if (now < request.ends) machine.serving.push(request);
+    if (request.starts <= now && now < request.held_until) machine.cached = request;
   }
   return moment;
 }

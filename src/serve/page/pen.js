@@ -28,6 +28,7 @@ export class Pen {
     this.#style = getComputedStyle(document.body);
     this.rem = parseFloat(this.#style.fontSize);
     this.family = this.#style.fontFamily;
+    this.isNarrow = this.width < 45 * this.rem;
   }
 
   clear() {

@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use super::Server;
+use super::{Server, current};
 use crate::support::{Sandbox, assert_mentions};
 
 #[test]
@@ -48,34 +48,36 @@ fn a_request_cannot_name_a_file() {
     server.refuses("experiment=mine.toml", &["no experiment `mine.toml`"]);
     server.refuses("fleet=fleet.toml", &["Fleet", "not on offer"]);
     server.refuses("model=fleet.toml", &["Model", "not on offer"]);
+    assert_eq!(current(&server.run("provider=fleet.toml"))["setup"]["provider"], "azure");
     server.refuses("trace=mine.toml", &["no control `trace`"]);
 }
 
 #[test]
 fn bad_and_oversized_settings_are_refused_with_the_cause() {
     let server = Server::new();
-    server.refuses("rate=100000", &["too large for the page", "1,000,000", "prefixsim run"]);
+    server.refuses("rate=100000", &["Requests a minute", "too large for the page"]);
     server.refuses("rate=1,5", &["Requests a minute", "`1,5` is not a number"]);
     server.refuses("rate=nan", &["not a number"]);
     server.refuses("buckets=0", &["Buckets"]);
-    server.refuses("prompt=9000000", &["Prompt length", "shorten the prompt"]);
+    server.refuses("prompt=9000000", &["Prompt length", "is over the"]);
     server.refuses("turns=2&idle=soon", &["Idle gaps"]);
     server.refuses("bukets=2", &["did you mean `buckets`"]);
-    server.refuses("across=model", &["cannot run across `model`"]);
+    server.refuses("across=colour", &["cannot run across `colour`"]);
+    server.refuses("workload=nobody", &["Workload", "not on offer"]);
     server.refuses(&"rate=1&".repeat(100), &["too long"]);
-    assert_eq!(server.run("rate=1")["trials"].as_u64().map(|trials| trials > 1), Some(true));
+    assert!(current(&server.run("rate=1"))["requests"].as_u64() > Some(0));
 }
 
 #[test]
 fn long_runs_hold_up_no_first_answer_and_stop_when_the_page_hangs_up() {
     let server = Server::new();
-    let long = [31, 32, 33].map(|rate| server.send(&format!("/api/run?rate={rate}&seen=99"), ""));
-    assert_eq!(server.run("")["trials"], 1);
+    let long = [310, 320, 330].map(|rate| server.send(&format!("/api/run?rate={rate}&round=99"), ""));
+    assert_eq!(server.run("")["round"], 0);
     drop(long);
     // This needs the place of one of the three. Had that one run to its end, it would be remembered.
-    server.run("experiment=uuid-key&seen=1");
-    for rate in [31, 32, 33] {
-        assert_eq!(server.run(&format!("rate={rate}"))["trials"], 1);
+    server.run("experiment=uuid-key&round=1");
+    for rate in [310, 320, 330] {
+        assert_eq!(server.run(&format!("rate={rate}"))["round"], 0);
     }
 }
 

@@ -1,8 +1,10 @@
 //! Tests of `prefixsim serve`, over HTTP. `tests/browser` drives the page itself.
 
+mod agreement;
+mod controls;
 mod course;
-mod film;
 mod guards;
+mod recording;
 mod runs;
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -73,6 +75,23 @@ impl Server {
         self.json(&format!("/api/run?{query}"))
     }
 
+    /// The final answer, with all trials.
+    #[track_caller]
+    fn last(&self, query: &str) -> Value {
+        self.run(&format!("{query}&round=99"))
+    }
+
+    /// The JSON result of a command, as it is pasted into a shell.
+    #[track_caller]
+    fn shell(&self, command: &str) -> Value {
+        let command = format!("{} --json --no-files", command.replacen("prefixsim", "\"$0\"", 1));
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &command, env!("CARGO_BIN_EXE_prefixsim")]).current_dir(self.sandbox.path(""));
+        let output = shell.output().unwrap();
+        serde_json::from_slice(&output.stdout)
+            .unwrap_or_else(|_| panic!("{command}: {}", String::from_utf8_lossy(&output.stderr)))
+    }
+
     #[track_caller]
     fn refuses(&self, query: &str, words: &[&str]) {
         let reply = self.get(&format!("/api/run?{query}"));
@@ -101,5 +120,17 @@ fn texts<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
 
 /// The cell that an answer's controls point at.
 fn current(answer: &Value) -> &Value {
-    &answer["result"]["cells"][answer["current"].as_u64().unwrap() as usize]
+    &answer["result"]["cells"][answer["cell"].as_u64().unwrap() as usize]
+}
+
+/// What a cell found, whichever sweep it was part of.
+fn figures(cell: &Value) -> Vec<Value> {
+    let names = ["trials", "requests", "hit_ratio", "overflow_share", "ttft_s", "usd_per_month", "workloads"];
+    names.iter().map(|name| cell.get(name).unwrap().clone()).collect()
+}
+
+#[track_caller]
+fn control<'a>(answer: &'a Value, id: &str) -> &'a Value {
+    let found = answer["controls"].as_array().unwrap().iter().find(|control| control["id"] == id);
+    found.unwrap_or_else(|| panic!("there is no control `{id}`"))
 }

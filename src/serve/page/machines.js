@@ -1,17 +1,18 @@
-// Draws one moment of a film.
+// The picture of machines: requests travel from their keys to the machines, at one moment of a recording.
 
+import { drawRequest, duration, lifeLeft } from "./marks.js";
 import { groups } from "./moment.js";
 
 /**
- * @typedef {import("./api.js").Film} Film
- * @typedef {import("./api.js").Shot} Shot
+ * @typedef {import("./api.js").Recording} Recording
+ * @typedef {import("./api.js").Served} Served
  * @typedef {import("./moment.js").Machine} Machine
  * @typedef {import("./moment.js").Moment} Moment
  * @typedef {import("./pen.js").Box} Box
  * @typedef {import("./pen.js").Pen} Pen
  * @typedef {import("./pen.js").Point} Point
- * @typedef {import("./stage.js").Lane} Lane
- * @typedef {import("./stage.js").Stage} Stage
+ * @typedef {import("./layout.js").Lane} Lane
+ * @typedef {import("./layout.js").Layout} Layout
  */
 
 /** @type {Machine} */
@@ -20,60 +21,57 @@ const UNUSED = { waiting: [], serving: [], lastMinute: [], cached: null };
 /** @type {(box: Box, share: number, offset?: number) => Point} */
 const along = (box, share, offset = 0) => ({ x: box.x + box.w * share + offset, y: box.y + box.h / 2 });
 
-/** The share of its idle time that a cached prompt has left. @type {(shot: Shot, now: number) => number} */
+/** The share of its idle time that a cached prompt has left. @type {(request: Served, now: number) => number} */
 const warmth = ({ starts, expires }, now) => (expires - now) / (expires - starts);
 
 /**
  * @param {Pen} pen
- * @param {Stage} stage
- * @param {Film} film
+ * @param {Layout} layout
+ * @param {Recording} recording
  * @param {Moment} moment
  */
-export function drawPicture(pen, stage, film, moment) {
+export function drawMachines(pen, layout, recording, moment) {
   /** @type {(machine: number) => Machine} */
   const machineAt = (machine) => moment.machines.get(machine) ?? UNUSED;
-  /** @type {(lane: Lane) => Shot[]} */
-  const bound = (lane) => moment.flying.map(({ shot }) => shot).filter((shot) => shot.machine === lane.machine);
+  /** @type {(lane: Lane) => Served[]} */
+  const bound = (lane) => moment.flying.map(({ request }) => request).filter((request) => request.machine === lane.machine);
   pen.clear();
-  drawTitles(pen, stage, film);
-  stage.lanes.forEach((lane) => drawWires(pen, stage, lane, [...machineAt(lane.machine).lastMinute, ...bound(lane)]));
-  stage.keys.forEach((box, key) => {
+  drawTitles(pen, layout, recording);
+  layout.lanes.forEach((lane) => drawWires(pen, layout, lane, [...machineAt(lane.machine).lastMinute, ...bound(lane)]));
+  layout.keys.forEach((box, key) => {
     const isActive = moment.activeKeys.has(key);
-    pen.box(box, !isActive ? "rule" : stage.named ? "ink" : "muted");
-    if (!stage.named) return;
-    pen.text(film.keys[key], along(box, 0.5), { colour: isActive ? "wash" : "muted", align: "center", room: box.w - 6 });
+    pen.box(box, !isActive ? "rule" : layout.named ? "ink" : "muted");
+    if (!layout.named) return;
+    pen.text(recording.keys[key], along(box, 0.5), { colour: isActive ? "wash" : "muted", align: "center", room: box.w - 6 });
   });
-  for (const lane of stage.lanes.values()) {
-    drawQueue(pen, lane, machineAt(lane.machine), film.machines[lane.machine]);
-    drawRate(pen, lane.rate, machineAt(lane.machine), film.overflow_rpm);
+  for (const lane of layout.lanes.values()) {
+    drawQueue(pen, lane, machineAt(lane.machine), recording.machines[lane.machine]);
+    if (!pen.isNarrow) drawRate(pen, lane.rate, machineAt(lane.machine), recording.overflow_rpm);
     drawCache(pen, lane.cache, machineAt(lane.machine), moment.now);
   }
-  stage.cells.forEach((box, machine) => drawCell(pen, box, machineAt(machine), moment.now));
-  for (const { shot, progress } of moment.flying) {
-    drawRequest(pen, flightPath(pen, stage, shot, machineAt(shot.machine))(progress), shot);
+  layout.cells.forEach((box, machine) => drawCell(pen, box, machineAt(machine), moment.now));
+  for (const { request, progress } of moment.flying) {
+    drawRequest(pen, flightPath(pen, layout, request, machineAt(request.machine))(progress), request);
   }
-  stage.lanes.forEach((lane) => drawWait(pen, lane.queue, machineAt(lane.machine)));
+  layout.lanes.forEach((lane) => drawWait(pen, lane.queue, machineAt(lane.machine)));
 }
 
 /**
  * @param {Pen} pen
- * @param {Stage} stage
- * @param {Film} film
+ * @param {Layout} layout
+ * @param {Recording} recording
  */
 function drawTitles(pen, { columns, cells, titleY, stripTitleY }, { overflow_rpm: limit }) {
-  const titles = {
-    keys: "Cache keys",
-    queue: "Queue",
-    slots: "Busiest machines",
-    rate: limit ? `Rate (limit ${limit})` : "Rate",
-    cache: "Stored prompt",
-  };
+  const rate = limit ? `Rate (limit ${limit})` : "Rate";
+  const titles = pen.isNarrow
+    ? { keys: "Keys", queue: "Queue", slots: "Machine", cache: "Stored" }
+    : { keys: "Cache keys", queue: "Queue", slots: "Busiest machines", rate, cache: "Stored prompt" };
   for (const [name, title] of Object.entries(titles)) {
-    const [left, right] = columns[/** @type {keyof typeof titles} */ (name)].map((share) => share * pen.width);
+    const [left, right] = columns[/** @type {keyof typeof columns} */ (name)].map((share) => share * pen.width);
     pen.text(title, { x: left, y: titleY }, { bold: true, room: right - left + 0.5 * pen.rem });
   }
   if (cells.size === 0) return;
-  const title = `${cells.size} other machines. Blue ones hold a prompt, and fade as it cools.`;
+  const title = `${cells.size} other machines. Blue ones hold a prompt${pen.isNarrow ? "" : ", and fade as it ages"}.`;
   pen.text(title, { x: columns.queue[0] * pen.width, y: stripTitleY });
 }
 
@@ -86,16 +84,16 @@ const swerve = (from, to, share) => ({
 /**
  * A wire from each key that is using this machine, as thick as its traffic.
  * @param {Pen} pen
- * @param {Stage} stage
+ * @param {Layout} layout
  * @param {Lane} lane
- * @param {Shot[]} traffic
+ * @param {Served[]} traffic
  */
-function drawWires(pen, stage, lane, traffic) {
-  for (const shots of groups(traffic, (shot) => shot.key).slice(0, 12)) {
-    const [from, to] = [along(stage.keys[shots[0].key], 1), along(lane.queue, 0)];
+function drawWires(pen, layout, lane, traffic) {
+  for (const requests of groups(traffic, (request) => request.key).slice(0, 12)) {
+    const [from, to] = [along(layout.keys[requests[0].key], 1), along(lane.queue, 0)];
     const points = Array.from({ length: 21 }, (_, step) => swerve(from, to, step / 20));
-    const width = pen.rem * (0.07 + Math.min(shots.length, 20) * 0.025);
-    const colour = shots.some((shot) => shot.overflowed) ? "overflow" : "faint";
+    const width = pen.rem * (0.07 + Math.min(requests.length, 20) * 0.025);
+    const colour = requests.some((request) => request.overflowed) ? "overflow" : "faint";
     pen.line([...points, along(lane.queue, 1)], colour, width, 0.35);
   }
 }
@@ -103,15 +101,15 @@ function drawWires(pen, stage, lane, traffic) {
 /**
  * Where a request is, at each share of its flight from its key to the back of its queue.
  * @param {Pen} pen
- * @param {Stage} stage
- * @param {Shot} shot
+ * @param {Layout} layout
+ * @param {Served} request
  * @param {Machine} machine
  * @returns {(share: number) => Point}
  */
-function flightPath(pen, stage, shot, { waiting }) {
-  const [from, lane] = [along(stage.keys[shot.key], 1), stage.lanes.get(shot.machine)];
-  const cell = stage.cells.get(shot.machine);
-  const gate = { x: stage.columns.queue[0] * pen.width, y: along(lane?.queue ?? cell ?? stage.keys[0], 0).y };
+function flightPath(pen, layout, request, { waiting }) {
+  const [from, lane] = [along(layout.keys[request.key], 1), layout.lanes.get(request.machine)];
+  const cell = layout.cells.get(request.machine);
+  const gate = { x: layout.columns.queue[0] * pen.width, y: along(lane?.queue ?? cell ?? layout.keys[0], 0).y };
   const end = lane ? place(pen, lane.queue, waiting.length, waiting.length + 1).x : (cell?.x ?? gate.x);
   return (share) => {
     const x = from.x + (end - from.x) * share;
@@ -136,8 +134,8 @@ function drawQueue(pen, { queue, slots }, { waiting, serving }, number) {
   if (waiting.length) pen.box(queue, "tail-wash");
   pen.box(slots, "rule", serving.length ? 1 : 0.45);
   pen.text(`#${number}`, along(slots, 0, 0.4 * pen.rem), { colour: serving.length ? "ink" : "muted" });
-  waiting.forEach((shot, index) => drawRequest(pen, place(pen, queue, index, waiting.length), shot));
-  serving.forEach((shot, index) => drawRequest(pen, place(pen, slots, index, serving.length), shot));
+  waiting.forEach((request, index) => drawRequest(pen, place(pen, queue, index, waiting.length), request));
+  serving.forEach((request, index) => drawRequest(pen, place(pen, slots, index, serving.length), request));
 }
 
 /**
@@ -151,7 +149,7 @@ function drawWait(pen, queue, { waiting }) {
   if (!last) return;
   const w = queue.w * 0.38;
   pen.box({ ...queue, w }, "tail-wash");
-  const text = `waits ${duration(last.starts - last.arrives)}`;
+  const text = (pen.isNarrow ? "" : "waits ") + duration(last.starts - last.arrives);
   pen.text(text, along(queue, 0, 0.4 * pen.rem), { colour: "tail", bold: true, room: w - 0.4 * pen.rem });
 }
 
@@ -163,7 +161,7 @@ function drawWait(pen, queue, { waiting }) {
  * @param {number | null} limit
  */
 function drawRate(pen, box, { lastMinute }, limit) {
-  const count = groups(lastMinute.filter((shot) => !shot.strayed), (shot) => shot.entry).at(0)?.length ?? 0;
+  const count = groups(lastMinute.filter((request) => !request.strayed), (request) => request.entry).at(0)?.length ?? 0;
   const isFull = limit !== null && count >= limit;
   drawGauge(pen, box, limit ? count / limit : 0, isFull ? "overflow" : "faint", 0.35);
   const text = count ? `${count} a minute${isFull ? ", full" : ""}` : "";
@@ -178,8 +176,7 @@ function drawRate(pen, box, { lastMinute }, limit) {
  */
 function drawCache(pen, box, { cached }, now) {
   drawGauge(pen, box, cached ? warmth(cached, now) : 0, "hit", 0.3);
-  const left = cached ? cached.expires - now : 0;
-  const text = !cached ? "cold" : left > 1e7 ? "never expires" : `expires in ${duration(left)}`;
+  const text = cached ? lifeLeft(pen, cached, now) : "nothing";
   pen.text(text, along(box, 0, 0.4 * pen.rem), { colour: cached ? "ink" : "muted", room: box.w - 0.6 * pen.rem });
 }
 
@@ -198,27 +195,6 @@ function drawGauge(pen, box, share, colour, opacity) {
 function drawCell(pen, box, { waiting, serving, cached }, now) {
   pen.box(box, "rule", 0.6);
   if (waiting.length) pen.box(box, "tail");
-  else if (serving.some((shot) => shot.cached_tokens === 0)) pen.box(box, "miss");
+  else if (serving.some((request) => request.cached_tokens === 0)) pen.box(box, "miss");
   else if (cached) pen.box(box, "hit", 0.08 + 0.7 * warmth(cached, now));
-}
-
-/**
- * A disc that is blue as far as the prompt was cached.
- * @type {(pen: Pen, at: Point, shot: Shot) => void}
- */
-function drawRequest(pen, at, shot) {
-  const radius = 0.4 * pen.rem;
-  if (shot.overflowed) {
-    pen.disc(at, radius * 1.5, "overflow");
-    pen.disc(at, radius * 1.15, "wash");
-  }
-  const share = shot.cached_tokens / shot.input_tokens;
-  pen.disc(at, radius, share > 0.9 ? "hit" : "miss");
-  if (share > 0 && share <= 0.9) pen.disc(at, radius, "hit", share);
-}
-
-/** @param {number} seconds */
-function duration(seconds) {
-  if (seconds < 100) return `${seconds.toFixed(seconds < 1 ? 1 : 0)} s`;
-  return seconds < 6000 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
 }

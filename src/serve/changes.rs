@@ -1,0 +1,187 @@
+//! What the controls do to a scenario, as `--set` assignments. The command that lists them runs the same.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use toml::{Table, Value};
+
+use super::controls::{CASE, Control};
+use super::library::Experiment;
+use super::stop::Stop;
+use crate::Result;
+use crate::catalog::is_path;
+use crate::scenario::Config;
+
+/// A value at a path, and the id of the control that put it there.
+#[derive(Clone)]
+pub(super) struct Assignment {
+    pub control: String,
+    pub path: String,
+    pub value: Value,
+}
+
+/// One cell of a scenario, with some fields changed.
+#[derive(Clone)]
+pub(super) struct Changes {
+    pub experiment: Arc<Experiment>,
+    /// The name of the chosen case.
+    pub case: Option<String>,
+    /// The chosen value of each of the scenario's axes.
+    pub picks: Vec<Assignment>,
+    /// What has been moved since. A later one overrides an earlier one.
+    pub moves: Vec<Assignment>,
+}
+
+impl Changes {
+    pub(super) fn new(experiment: Arc<Experiment>) -> Self {
+        Self { experiment, case: None, picks: Vec::new(), moves: Vec::new() }
+    }
+
+    /// Moves `control` to `stop`, in place of wherever it had been moved to.
+    pub(super) fn assign(&mut self, control: &Control, stop: &Stop) {
+        if control.is_case() {
+            self.case = Some(stop.id.clone());
+            return;
+        }
+        let assignments = self.assignments(control, stop);
+        let list = if control.swept.is_empty() { &mut self.moves } else { &mut self.picks };
+        list.retain(|earlier| earlier.control != control.id);
+        list.extend(assignments);
+    }
+
+    fn assignments(&self, control: &Control, stop: &Stop) -> Vec<Assignment> {
+        let assignment = |path: &String| {
+            let value = self.locate_file(path, stop.value.clone()?);
+            Some(Assignment { control: control.id.clone(), path: path.clone(), value })
+        };
+        control.paths.iter().filter_map(assignment).collect()
+    }
+
+    /// A scenario's files are relative to its folder, but those in a `--set` are not.
+    pub(super) fn locate_file(&self, path: &str, value: Value) -> Value {
+        let field = path.rsplit('.').next().unwrap_or_default();
+        let is_file = |name: &&str| {
+            field == "trace" || (["model", "profile", "provider"].contains(&field) && is_path(name))
+        };
+        match (value.as_str().filter(is_file), &self.experiment.folder) {
+            (Some(name), Some(folder)) => Path::new(folder).join(name).display().to_string().into(),
+            _ => value,
+        }
+    }
+
+    /// The value that the chosen cell was given at `path`, if any, with its files as the scenario names them.
+    pub(super) fn written(&self, path: &str) -> Option<Value> {
+        if let Some(last) = self.picks.iter().chain(&self.moves).rfind(|assignment| assignment.path == path) {
+            let folder = self.experiment.folder.as_deref();
+            let relative = |name| Path::new(name).strip_prefix(folder?).ok()?.to_str().map(Value::from);
+            return last.value.as_str().and_then(relative).or(Some(last.value.clone()));
+        }
+        let table = self.experiment.scenario.to_table();
+        let of_case = cases(&table).into_iter().find(|case| self.is_chosen(case));
+        of_case.and_then(|mut case| case.remove(path)).or_else(|| {
+            path.split('.').try_fold(&Value::Table(table), |value, part| value.get(part)).cloned()
+        })
+    }
+
+    fn is_chosen(&self, case: &Table) -> bool {
+        case["name"].as_str() == self.case.as_deref()
+    }
+
+    /// The chosen cell.
+    pub(super) fn config(&self) -> Result<Config> {
+        self.experiment.with(&self.sets(&[])?)?.cell(0)
+    }
+
+    /// The assignments that leave the chosen cell, but for a sweep of some controls over some stops.
+    pub(super) fn sets(&self, sweeps: &[(&Control, &[Stop])]) -> Result<Vec<String>> {
+        let is_swept = |assignment: &&Assignment| {
+            let mut paths = sweeps.iter().flat_map(|(control, _)| &control.paths);
+            paths.any(|path| *path == assignment.path || *path == without_workload(&assignment.path))
+        };
+        let fixed: Vec<_> = self.picks.iter().chain(&self.moves).filter(|one| !is_swept(one)).collect();
+        let mut sets: Vec<String> = fixed.iter().map(|one| set(&one.path, &one.value)).collect();
+        let table = self.experiment.with(&sets)?.to_table();
+
+        let mut kept = cases(&table);
+        match sweeps.iter().find(|(control, _)| control.is_case()) {
+            Some((_, stops)) => {
+                kept.retain(|case| stops.iter().any(|stop| case["name"].as_str() == Some(&stop.id)));
+            }
+            None => kept.retain(|case| self.is_chosen(case)),
+        }
+        // `--set` leaves a case's wider edit in force, such as that of every workload's buckets.
+        for (case, one) in (0..kept.len()).flat_map(|case| fixed.iter().map(move |one| (case, one))) {
+            if kept[case].keys().any(|path| is_within(&one.path, path)) {
+                kept[case].insert(one.path.clone(), one.value.clone());
+            }
+        }
+        if kept != cases(&table) {
+            sets.push(set(CASE, &kept.into()));
+        }
+
+        for (control, stops) in sweeps.iter().filter(|(control, _)| !control.is_case()) {
+            let (path, assigned) =
+                (&control.paths[0], stops.iter().flat_map(|stop| self.assignments(control, stop)));
+            let values = Value::Array(assigned.map(|assignment| assignment.value).collect());
+            let own = table.get("sweep").and_then(|sweep| sweep.get(path)?.as_array());
+            let is_own = own.is_some_and(|own| {
+                own.iter()
+                    .map(|value| Stop::new(value.clone()).id)
+                    .eq(stops.iter().map(|stop| stop.id.clone()))
+            });
+            if !is_own {
+                sets.push(set(&format!("sweep.{path}"), &values));
+            }
+        }
+        Ok(sets)
+    }
+
+    /// The same for a control that no axis can sweep, because it has several paths or its workloads differ:
+    /// each stop becomes a case.
+    pub(super) fn sets_by_case(&self, control: &Control, stops: &[Stop]) -> Result<Vec<String>> {
+        let mut unmoved = self.clone();
+        unmoved.moves.retain(|assignment| assignment.control != control.id);
+        let mut sets = unmoved.sets(&[])?;
+        let chosen = cases(&self.experiment.with(&sets)?.to_table()).pop().unwrap_or_default();
+        let case = |stop: &Stop| {
+            let mut case = chosen.clone();
+            case.insert("name".into(), format!("{} {}", control.label.to_lowercase(), stop.label).into());
+            for Assignment { path, value, .. } in self.assignments(control, stop) {
+                // Of a case's edits, the last counts.
+                case.remove(&path);
+                case.insert(path, value);
+            }
+            case
+        };
+        sets.retain(|set| !set.starts_with("case="));
+        sets.push(set(CASE, &stops.iter().map(case).collect::<Vec<_>>().into()));
+        Ok(sets)
+    }
+}
+
+/// The `[[case]]` tables of a scenario, each with its name and its edits by path.
+pub(super) fn cases(scenario: &Table) -> Vec<Table> {
+    scenario.get(CASE).and_then(|cases| cases.clone().try_into().ok()).unwrap_or_default()
+}
+
+/// `workload.chat.rpm` as `workload.rpm`.
+fn without_workload(path: &str) -> String {
+    match path.splitn(3, '.').collect::<Vec<_>>()[..] {
+        ["workload", _, field] => format!("workload.{field}"),
+        _ => path.to_owned(),
+    }
+}
+
+/// Whether setting `wider` sets `path` too.
+fn is_within(path: &str, wider: &str) -> bool {
+    [path, &without_workload(path)].iter().any(|path| format!("{path}.").starts_with(&format!("{wider}.")))
+}
+
+fn set(path: &str, value: &Value) -> String {
+    let is_bare =
+        |word: &str| word.parse::<Value>().is_err() && !word.starts_with(['[', '{']) && word.trim() == word;
+    match value {
+        Value::String(word) if is_bare(word) => format!("{path}={word}"),
+        value => format!("{path}={value}"),
+    }
+}

@@ -1,0 +1,178 @@
+//! A control shows what the scenario has, and changes only what it names.
+
+use serde_json::Value;
+
+use super::{Server, control, current, figures, texts};
+use crate::support::{Sandbox, assert_mentions};
+
+const HEAD: &str =
+    "model = 'gpt-5.2'\nretention = 'in_memory'\nduration = '1h'\nwarmup = '20m'\ntrials = 2\n";
+const TWO: &str = "[[workload]]\nname = 'chat'\nrpm = 5\nprefix_tokens = 6000\nbuckets = 2\n\
+                   [[workload]]\nname = 'documents'\nrpm = 5\nprefixes = 100\nprefix_tokens = 50000\n\
+                   retention = '24h'\n";
+
+fn serve(rest: &str) -> Server {
+    let sandbox = Sandbox::new();
+    sandbox.write("mine.toml", format!("{HEAD}{rest}"));
+    Server::start(sandbox, &["mine.toml"])
+}
+
+fn label<'a>(answer: &'a Value, id: &str) -> &'a str {
+    control(answer, id)["value"]["label"].as_str().unwrap()
+}
+
+/// The figures for `query` are those of `run` with these flags.
+#[track_caller]
+fn assert_same_as(server: &Server, query: &str, flags: &str) {
+    let run = server.shell(&format!("prefixsim run mine.toml {flags}"));
+    assert_eq!(figures(current(&server.last(query))), figures(&run["cells"][0]), "{query}");
+}
+
+#[test]
+fn a_control_changes_the_chosen_workload_or_all_to_which_it_applies() {
+    let server = serve(TWO);
+    let opening = server.last("");
+    assert_eq!(["rate", "buckets", "prompt"].map(|id| label(&opening, id)), ["5", "2", "each its own"]);
+    assert_same_as(&server, "buckets=8", "--set workload.chat.buckets=8");
+    assert_same_as(&server, "retention=in_memory", "--set workload.documents.retention=in_memory");
+    assert_same_as(&server, "workload=chat&rate@chat=9", "--set workload.chat.rpm=9");
+    assert_same_as(
+        &server,
+        "rate@chat=9&rate=3&across=prompt",
+        "--set workload.rpm=3 --set workload.chat.rpm=9",
+    );
+
+    let documents = server.last("workload=documents");
+    assert_eq!(label(&documents, "retention@documents"), "24h");
+    assert_eq!(control(&documents, "buckets@documents")["needs"], "needs bucket keys");
+    assert_eq!(documents["reading"]["hit"], current(&opening)["workloads"][1]["hit_ratio"]);
+    assert_eq!(documents["all_workloads"]["hit"], current(&opening)["hit_ratio"]);
+}
+
+#[test]
+fn one_workloads_control_overrides_a_case_that_sets_them_all() {
+    let server = serve(&format!("{TWO}[[case]]\nname = 'a'\nworkload.rpm = 2\n[[case]]\nname = 'b'"));
+    let flags = "--set workload.rpm=2 --set workload.chat.rpm=9";
+    for across in ["case", "buckets", "prompt"] {
+        assert_same_as(&server, &format!("rate@chat=9&across={across}"), flags);
+    }
+}
+
+#[test]
+fn tenant_keys_have_one_bucket_unless_told_otherwise() {
+    let server = serve("workload = { rpm = 60, prefix_tokens = 4000, tenants = 20, key = 'tenant' }");
+    assert_eq!(label(&server.last(""), "buckets"), "1");
+    assert_same_as(&server, "", "");
+}
+
+#[test]
+fn controls_show_the_chosen_case_and_cases_keep_what_no_control_names() {
+    let server = Server::new();
+    assert_eq!(label(&server.run("experiment=model-upgrade"), "model"), "gpt-5.2");
+    let retentions = |answer: &Value| -> Vec<String> {
+        answer["result"]["cells"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|cell| cell["setup"]["retention"].to_string())
+            .collect()
+    };
+    let [own, moved] = ["", "&model=gpt-5.1"].map(|more| server.run(&format!("experiment=keep-alive{more}")));
+    assert_eq!(
+        (retentions(&moved), &current(&moved)["setup"]["model"]),
+        (retentions(&own), &"gpt-5.1".into())
+    );
+    assert!(retentions(&own).contains(&"\"24h\"".into()));
+
+    for model in ["gpt-4o", "claude-sonnet-4-6"] {
+        let answer = server.run(&format!("experiment=keep-alive&model={model}"));
+        assert!(!texts(&answer["points"], "id").contains(&"24h"), "{model}");
+        assert_mentions(&answer["notes"].to_string(), &["leave out `24h`"]);
+    }
+}
+
+#[test]
+fn every_model_can_be_chosen_and_is_offered_only_what_it_has() {
+    let server = serve(&format!("provider = 'azure'\n{TWO}"));
+    let small = server.last("model=gpt-4o");
+    assert_eq!(current(&small)["setup"]["retention"], "in_memory");
+    assert_mentions(&small["notes"].to_string(), &["gpt-4o lacks", "`in_memory`"]);
+
+    let claude = server.last("model=claude-sonnet-4-6&retention=1h&buckets=4");
+    assert_eq!([label(&claude, "provider"), label(&claude, "retention")], ["anthropic", "1h"]);
+    assert_eq!(texts(&control(&claude, "retention")["stops"], "id"), ["5m", "1h"]);
+    assert!(!texts(&claude["controls"], "id").iter().any(|id| ["key", "buckets"].contains(id)));
+    assert_eq!(label(&server.last("model=claude-sonnet-4-6&provider=bedrock"), "provider"), "bedrock");
+
+    for model in texts(&control(&small, "model")["stops"], "id") {
+        assert_eq!(label(&server.last(&format!("model={model}&across=retention&rate=0.1")), "model"), model);
+    }
+}
+
+#[test]
+fn a_second_axis_gets_a_line_for_each_value() {
+    let server = serve(
+        "workload = { rpm = 9, prefix_tokens = 3000, turns = 5, suffix_tokens = 2000, key = 'conversation' }\n\
+         sweep = { 'gateway.balance' = ['sticky', 'random'], 'gateway.deployments' = [1, 2, 8] }",
+    );
+    let answer = server.last("gateway.balance=random&gateway.deployments=2");
+    let run = server.shell("prefixsim run mine.toml");
+    assert_eq!(texts(&answer["lines"], "label"), ["random", "sticky"]);
+    assert_eq!(answer["reading"]["hit"], run["cells"][4]["hit_ratio"]);
+    assert_eq!(answer["lines"][1]["readings"][2]["hit"], run["cells"][2]["hit_ratio"]);
+    assert_eq!(answer["result"], run);
+
+    let turned = server.last("gateway.deployments=8&across=gateway.balance");
+    assert_eq!(turned["lines"][0]["readings"][1]["hit"], run["cells"][5]["hit_ratio"]);
+}
+
+#[test]
+fn a_log_beside_a_workload_opens_and_keeps_its_own_rate() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["run", "uuid-key", "--trials", "1", "--no-files", "--requests", "log.csv"]).exits(0);
+    let workloads =
+        "[[workload]]\ntrace = 'log.csv'\n[[workload]]\nrpm = 3\nprefix_tokens = 6000\nbuckets = 3";
+    sandbox.write("mine.toml", format!("{HEAD}{workloads}"));
+    let server = Server::start(sandbox, &["mine.toml"]);
+    assert_same_as(&server, "", "");
+    assert_same_as(&server, "rate=7", "--set workload.workload-2.rpm=7");
+}
+
+#[test]
+fn an_edit_of_the_file_or_of_one_that_it_names_shows_after_a_reload() {
+    let sandbox = Sandbox::new();
+    let text = |rpm: u32| {
+        format!("{HEAD}fleet.profile = 'fleet.toml'\nworkload = {{ rpm = {rpm}, prefix_tokens = 3000 }}")
+    };
+    sandbox.write("mine.toml", text(5)).write("fleet.toml", "extends = 'calm'\nmachines = 7");
+    let server = Server::start(sandbox, &["mine.toml"]);
+    let reload = || (server.get("/"), server.last("")).1;
+    assert_eq!(label(&reload(), "rate"), "5");
+    server.sandbox.write("fleet.toml", "extends = 'calm'\nmachines = 9");
+    assert_eq!(current(&reload())["setup"]["machines"], 9);
+    server.sandbox.write("mine.toml", text(6));
+    assert_eq!(label(&reload(), "rate"), "6");
+
+    server.sandbox.write("mine.toml", text(6).replace("rpm", "rmp"));
+    server.get("/");
+    server.refuses("", &["mine.toml", "rmp"]);
+}
+
+#[test]
+fn boxes_take_numbers_as_people_type_them_and_errors_give_the_real_range() {
+    let server = serve("workload = { rpm = 1, prefix_tokens = 3000, buckets = 2 }");
+    for (typed, number) in [("6k", "6,000"), ("1.1+K", "1,100"), ("6,600", "6,600"), ("0.1M", "100,000")] {
+        assert_eq!(label(&server.last(&format!("prompt={typed}")), "prompt"), number);
+    }
+    server.refuses("buckets=1.5", &["Buckets: `1.5` is not a whole number from 1 to"]);
+    for (id, typed) in [("prompt", "-1"), ("prompt", "9M"), ("rate", "-5"), ("rate", "5M")] {
+        let reply: Value =
+            serde_json::from_slice(&server.get(&format!("/api/run?{id}={typed}")).body).unwrap();
+        let most: u64 =
+            reply["error"].as_str().unwrap().rsplit(' ').next().unwrap().replace(',', "").parse().unwrap();
+        server.refuses(&format!("{id}={}", most + 1), &["is not a"]);
+        if id == "prompt" {
+            server.last(&format!("prompt={most}"));
+        }
+    }
+}
