@@ -18,7 +18,7 @@ pub(super) struct LogArgs {
     /// The retention that the log ran under [default: the logged one, or the model's default]
     #[arg(long, value_name = "POLICY")]
     retention: Option<String>,
-    /// Who served it: azure or openai [default: azure]
+    /// Who served it, from `prefixsim list` [default: the logged one, or the model's usual one]
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
     /// The length of the prefix that all requests share, where the log cannot tell
@@ -37,11 +37,31 @@ pub(super) struct ReadArgs {
     /// The size of a block, where the log has block ids [default: 512]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     block_tokens: Option<u32>,
+    /// Take requests from this time on: 2026-12-29, "2026-12-29 14:00", or 7d before the log's end
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Take requests before this time; a date alone means the start of that day
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// The zone of times that state none: Europe/Berlin, or +09:00 [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    time_zone: Option<String>,
+    /// Count the rows that cannot be read, and go on
+    #[arg(long)]
+    skip_broken_rows: bool,
 }
 
 impl ReadArgs {
     pub(super) fn options(&self) -> Result<ReadOptions> {
-        read_options(&self.column, self.block_tokens.unwrap_or(ReadOptions::default().block_tokens))
+        Ok(ReadOptions {
+            columns: self.column.iter().map(|flag| column(flag)).collect::<Result<_>>()?,
+            block_tokens: self.block_tokens.unwrap_or(ReadOptions::default().block_tokens),
+            since: self.since.clone(),
+            until: self.until.clone(),
+            time_zone: self.time_zone.clone(),
+            skip_broken_rows: self.skip_broken_rows,
+            ..ReadOptions::default()
+        })
     }
 }
 
@@ -57,15 +77,11 @@ impl LogArgs {
     }
 }
 
-/// From `--column` and `--block-tokens`.
-pub(super) fn read_options(columns: &[String], block_tokens: u32) -> Result<ReadOptions> {
-    let column = |flag: &String| {
-        let (field, header) = flag.split_once('=').ok_or_else(|| {
-            Error::new("expected FIELD=HEADER")
-                .at(format!("--column {flag}"))
-                .help("for example --column time=Date")
-        })?;
-        Ok((field.to_owned(), header.to_owned()))
-    };
-    Ok(ReadOptions { columns: columns.iter().map(column).collect::<Result<_>>()?, block_tokens })
+fn column(flag: &str) -> Result<(String, String)> {
+    let (field, header) = flag.split_once('=').ok_or_else(|| {
+        Error::new("expected FIELD=HEADER")
+            .at(format!("--column {flag}"))
+            .help("for example --column time=Date")
+    })?;
+    Ok((field.to_owned(), header.to_owned()))
 }

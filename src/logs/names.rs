@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
-use super::formats::{COLUMNS, FORMATS, Field, Format};
+use super::formats::{COLUMNS, FORMATS, Field, Format, PLAIN};
 use crate::{Error, Result};
 
 /// Each format has this many bits in a set of marks.
@@ -47,14 +47,15 @@ pub(super) struct Meaning {
 pub(super) struct Name {
     /// As the table or the user spells it.
     pub(super) spelling: String,
-    pub(super) folded: Vec<u8>,
     pub(super) meanings: [Option<Meaning>; FORMATS.len()],
     /// The groups of marks that it is in.
-    pub(super) marks: u64,
+    pub(super) marks: u128,
     /// A bit for each format that has fields inside it.
     pub(super) holds_fields: u32,
     /// Some format wants its value.
     pub(super) is_read: bool,
+    /// Some format wants to know whether a row has it.
+    pub(super) is_noticed: bool,
     pub(super) is_blocks: bool,
     /// A `--column` flag gave it, and no row has had it yet.
     awaited: AtomicBool,
@@ -83,7 +84,7 @@ impl Names {
                 *names.named(header).awaited.get_mut() = true;
             }
             let own = format.fields.iter().map(|(field, paths)| (*field, nested(format, paths)));
-            let plain = FORMATS[FORMATS.len() - 1].fields.iter().map(|(field, paths)| {
+            let plain = PLAIN.fields.iter().map(|(field, paths)| {
                 let applies = |path: &&str| !format.ignores.split(' ').any(|ignored| ignored == *path);
                 (*field, paths.split_whitespace().filter(applies).map(str::to_owned).collect())
             });
@@ -96,6 +97,11 @@ impl Names {
             }
         }
         Ok(names)
+    }
+
+    /// Whether some format reads a column of this name, or fields inside it.
+    pub(super) fn knows(&self, header: &str) -> bool {
+        self.names.contains_key(&folded(header))
     }
 
     /// Looks up a path that is [`folded`].
@@ -121,7 +127,8 @@ impl Names {
     fn define(&mut self, path: &str, format: usize, meaning: Meaning) {
         let name = self.entry(path, format);
         name.meanings[format].get_or_insert(meaning);
-        name.is_read = true;
+        name.is_read |= !meaning.field.is_presence();
+        name.is_noticed |= meaning.field.is_presence();
         name.is_blocks |= meaning.field == Field::Blocks;
     }
 
@@ -133,17 +140,15 @@ impl Names {
     }
 
     fn named(&mut self, path: &str) -> &mut Name {
-        self.names.entry(folded(path)).or_insert_with(|| Name {
-            spelling: path.to_owned(),
-            folded: folded(path),
-            ..Name::default()
-        })
+        self.names
+            .entry(folded(path))
+            .or_insert_with(|| Name { spelling: path.to_owned(), ..Name::default() })
     }
 }
 
 /// The index of the format that a row with these marks is in.
 #[inline]
-pub(super) fn format_of(marks: u64) -> usize {
+pub(super) fn format_of(marks: u128) -> usize {
     let fits = |&index: &usize| {
         let needed = (1 << FORMATS[index].marks.len()) - 1;
         (marks >> (index * MARK_BITS)) & needed == needed
@@ -159,7 +164,10 @@ pub(super) fn folded(name: &str) -> Vec<u8> {
 }
 
 fn nested(format: &Format, paths: &str) -> Vec<String> {
-    let under = |path| format.under.iter().map(move |parent| format!("{parent}{path}"));
+    let under = |path: &str| match path.strip_prefix('/') {
+        Some(top_level) => vec![top_level.to_owned()],
+        None => format.under.iter().map(|parent| format!("{parent}{path}")).collect(),
+    };
     paths.split_whitespace().flat_map(under).collect()
 }
 
@@ -179,7 +187,7 @@ fn column(typed: &str) -> Result<(Field, Unit)> {
     let own = COLUMNS
         .into_iter()
         .flat_map(|(name, field)| [name, name.trim_end_matches("_tokens")].map(|n| (field, n)));
-    let plain = FORMATS[FORMATS.len() - 1].fields.iter();
+    let plain = PLAIN.fields.iter();
     let plain = plain.flat_map(|(field, paths)| paths.split_whitespace().map(|path| (*field, path)));
     let wanted = folded(typed);
     let found = own.chain(plain).find_map(|(field, path)| {

@@ -19,19 +19,19 @@ pub(super) const NOT_A_NUMBER: Problem = "is not a number";
 pub(super) const AMBIGUOUS: Problem =
     "could have a decimal or a thousands separator; save the file without thousands separators";
 
-/// More than any model's context, and small enough that sums of a few fit in 32 bits.
-const MAX_TOKENS: f64 = 100e6;
+/// More than any row of a usage export sums, and exact as a float.
+const MAX_COUNT: u64 = 10_000_000_000_000;
 
-/// A count of tokens. Azure's are lists, which are summed; an empty list is unknown.
+/// A count of tokens or calls. Azure's are lists, which are summed; an empty list is unknown.
 #[inline]
-pub(super) fn tokens(text: &str, locale: Locale) -> Result<Option<u32>, Problem> {
+pub(super) fn count(text: &str, locale: Locale) -> Result<Option<u64>, Problem> {
     match text.parse() {
-        Ok(count) if f64::from(count) <= MAX_TOKENS => Ok(Some(count)),
-        _ => spelt_tokens(text, locale),
+        Ok(count) if count <= MAX_COUNT => Ok(Some(count)),
+        _ => spelt_count(text, locale),
     }
 }
 
-fn spelt_tokens(text: &str, locale: Locale) -> Result<Option<u32>, Problem> {
+fn spelt_count(text: &str, locale: Locale) -> Result<Option<u64>, Problem> {
     let count = match text.strip_prefix('[').and_then(|list| list.strip_suffix(']')).map(str::trim) {
         Some("" | "null") => return Ok(None),
         Some(list) => list.split(',').map(|item| plain(item.trim_ascii())).sum::<Result<_, _>>()?,
@@ -39,9 +39,9 @@ fn spelt_tokens(text: &str, locale: Locale) -> Result<Option<u32>, Problem> {
         None => decimal(text, locale, false)?,
     };
     if count.fract() != 0.0 || count < 0.0 {
-        return Err("is not a whole number of tokens, 0 or more");
+        return Err("is not a whole number, 0 or more");
     }
-    if count > MAX_TOKENS { Err("is over the limit of 100 million tokens") } else { Ok(Some(count as u32)) }
+    if count > MAX_COUNT as f64 { Err("is over the limit of 10 trillion") } else { Ok(Some(count as u64)) }
 }
 
 /// A number that may have a fraction. Thousands are likely in a `large` one, such as milliseconds.
@@ -83,4 +83,15 @@ fn is_grouped(text: &str) -> bool {
     ",. '’_\u{a0}\u{202f}".contains(separator)
         && groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'))
         && groups.all(|group| group.len() == 3 && is_digits(group))
+}
+
+/// How programs and people write that there is no value.
+#[inline]
+pub(super) fn is_blank(text: &str) -> bool {
+    text.is_empty()
+        || (text.len() <= 4
+            && !text.as_bytes()[0].is_ascii_digit()
+            && ["null", "none", "nan", "nat", "na", "n/a", "#n/a", "<na>", "-", "\\N"]
+                .iter()
+                .any(|word| word.eq_ignore_ascii_case(text)))
 }

@@ -1,7 +1,6 @@
 //! One logged request.
 
-use serde::{Deserialize, Serialize};
-
+use crate::catalog::Tier;
 use crate::units::Time;
 
 /// One request that was served or, in a usage export, the sum of several [`calls`](Self::calls).
@@ -90,9 +89,9 @@ impl Request {
         (self.cached_tokens != u32::MAX).then_some(self.cached_tokens)
     }
 
-    /// The same request with its cached count hidden, as a forecast must see it.
+    /// The same request with what it read and wrote hidden, as a forecast must see it.
     pub fn without_cached_tokens(self) -> Self {
-        Self { cached_tokens: u32::MAX, ..self }
+        Self { cached_tokens: u32::MAX, written_tokens: 0, ..self }
     }
 
     /// Seconds to the first token, where the log says.
@@ -132,33 +131,6 @@ pub enum Event {
     Tool,
     /// A compaction or a change of model: the prompt does not continue the one before.
     Reset,
-}
-
-/// A service tier, which has prices of its own.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Tier {
-    /// List prices. Also where the log names no tier.
-    #[default]
-    Standard,
-    /// Slower, at a discount.
-    Flex,
-    /// Through a batch API.
-    Batch,
-    /// Faster, at a premium.
-    Priority,
-}
-
-impl Tier {
-    /// Its name in lower case.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Standard => "standard",
-            Self::Flex => "flex",
-            Self::Batch => "batch",
-            Self::Priority => "priority",
-        }
-    }
 }
 
 /// Tokens that a request wrote to the cache for one lifetime.

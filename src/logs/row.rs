@@ -1,144 +1,292 @@
-//! The values of one row that some format has a name for, from JSON or from a table's cells.
+//! The values of one row that matter, from JSON or from a table's cells.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use super::json::{Json, unquoted};
-use super::names::{Name, Names, folded};
+use jiter::{Jiter, Peek};
+use regex_lite::{Captures, Regex};
+use rustc_hash::FxBuildHasher;
 
-/// Reused from row to row, so that reading allocates nothing.
-pub(super) struct Row<'n> {
-    names: &'n Names,
-    /// The keys of the row before. Most rows have the same in the same order, and need no look-up.
-    keys: Vec<Key<'n>>,
-    next_key: usize,
+use super::labels::{self, LabelKind};
+use super::names::Name;
+use super::numbers::is_blank;
+use super::paths::{KeyPaths, TOP, Vocabulary};
+
+/// Reused from row to row, so that reading allocates nothing. A method that gives `None` met text
+/// that is not the JSON it expects.
+pub(super) struct Row<'v, 'n> {
+    pub(super) paths: KeyPaths<'v, 'n>,
     pub(super) text: String,
     /// Each name found, and where its value is in `text`. A null is empty.
     pub(super) values: Vec<(&'n Name, Range<usize>)>,
-    pub(super) marks: u64,
-    /// Names whose values should have been JSON, and were not.
+    pub(super) marks: u128,
+    /// Names whose values should have been JSON, or block ids, and were not.
     pub(super) unreadable: Vec<&'n Name>,
     /// The block ids of this row, after those of the rows before it.
     pub(super) blocks: Vec<u64>,
+    /// See [`labels::push`].
+    pub(super) labels: String,
+    /// The first path, in any row so far, that looks like a count of cached tokens and is not read.
+    pub(super) unread_cached: Option<usize>,
 }
 
-#[derive(Default)]
-struct Key<'n> {
-    /// The folded path of its object.
-    parent: &'n [u8],
-    quoted: String,
-    name: Option<&'n Name>,
+/// How much a row held at some point, so that what came after can be taken back.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extent {
+    text: usize,
+    values: usize,
+    unreadable: usize,
+    labels: usize,
 }
 
-impl<'n> Row<'n> {
-    pub(super) fn new(names: &'n Names) -> Self {
-        let (keys, text, values, unreadable, blocks) = Default::default();
-        Self { names, keys, next_key: 0, text, values, marks: 0, unreadable, blocks }
+impl<'v, 'n> Row<'v, 'n> {
+    pub(super) fn new(vocabulary: Vocabulary<'v, 'n>) -> Self {
+        let (text, values, unreadable, blocks, labels) = Default::default();
+        Self {
+            paths: KeyPaths::new(vocabulary),
+            text,
+            values,
+            marks: 0,
+            unreadable,
+            blocks,
+            labels,
+            unread_cached: None,
+        }
     }
 
     pub(super) fn clear(&mut self) {
-        self.text.clear();
-        self.values.clear();
-        self.unreadable.clear();
-        (self.next_key, self.marks) = (0, 0);
+        self.cut_back(Extent::default());
+        self.marks = 0;
     }
 
-    /// Takes the fields of a JSON object at this folded path, if that is what the text is.
-    pub(super) fn object(&mut self, path: &'n [u8], text: &str) -> Option<()> {
-        let mut json = Json(text);
-        self.members(path, &mut json).filter(|()| json.0.is_empty())
+    pub(super) fn extent(&self) -> Extent {
+        Extent {
+            text: self.text.len(),
+            values: self.values.len(),
+            unreadable: self.unreadable.len(),
+            labels: self.labels.len(),
+        }
+    }
+
+    pub(super) fn cut_back(&mut self, extent: Extent) {
+        self.text.truncate(extent.text);
+        self.values.truncate(extent.values);
+        self.unreadable.truncate(extent.unreadable);
+        self.labels.truncate(extent.labels);
+    }
+
+    /// Takes the members of a JSON object at a path.
+    #[inline]
+    pub(super) fn object(&mut self, path: usize, json: &str) -> Option<()> {
+        let (extent, blocks) = (self.extent(), self.blocks.len());
+        self.whole(json, |row, parser| row.members(path, json, parser)).or_else(|| {
+            let mended = without_lone_surrogates(json)?;
+            self.cut_back(extent);
+            self.blocks.truncate(blocks);
+            self.whole(&mended, |row, parser| row.members(path, &mended, parser))
+        })
+    }
+
+    /// The path of a key at the top of the row.
+    pub(super) fn column(&mut self, key: &str) -> usize {
+        self.paths.child(TOP, key.as_bytes())
     }
 
     /// Takes a cell of a table.
-    pub(super) fn cell(&mut self, name: &'n Name, text: &str) {
-        self.marks |= name.marks;
-        if !name.is_blocks {
-            self.take(name, text);
-        } else if Json(text).ids(&mut self.blocks).is_none() {
-            self.unreadable.push(name);
-        }
-    }
-
-    fn members(&mut self, path: &'n [u8], json: &mut Json) -> Option<()> {
-        json.items(*b"{}", |json| {
-            let name = self.name(path, json)?;
-            json.eat(b':')?;
-            match name {
-                None => json.value().map(drop),
-                Some(name) if name.is_blocks => json.ids(&mut self.blocks),
-                Some(name) if !name.is_read && holds_fields(name, json.0) => self.nested(name, json),
-                Some(name) => json.value().map(|value| self.take(name, &unquoted(value))),
-            }
-        })
-    }
-
-    /// Steps over a key of the object at `parent`, and gives its name if it has one.
-    #[inline(always)]
-    fn name(&mut self, parent: &'n [u8], json: &mut Json) -> Option<Option<&'n Name>> {
-        let expected = self.keys.get(self.next_key).filter(|key| std::ptr::eq(key.parent, parent));
-        let name = match expected.and_then(|key| Some((json.0.strip_prefix(&key.quoted)?, key.name))) {
-            Some((rest, name)) => {
-                json.0 = rest;
-                name
-            }
-            None => self.look_up(parent, json.value().filter(|key| key.starts_with('"'))?),
-        };
-        self.next_key += 1;
+    #[inline]
+    pub(super) fn cell(&mut self, path: usize, text: &str) {
+        let name = self.paths.all[path].name;
         self.marks |= name.map_or(0, |name| name.marks);
-        Some(name)
-    }
-
-    fn look_up(&mut self, parent: &'n [u8], quoted: &str) -> Option<&'n Name> {
-        let mut path = folded(&unquoted(quoted));
-        path.splice(..0, parent.iter().copied());
-        // A key of punctuation alone would name its parent again, without end.
-        let name = self.names.get(&path).filter(|_| path.len() > parent.len());
-        self.keys.resize_with(self.keys.len().max(self.next_key + 1), Key::default);
-        let key = &mut self.keys[self.next_key];
-        quoted.clone_into(&mut key.quoted);
-        (key.parent, key.name) = (parent, name);
-        name
+        match name.filter(|name| name.is_blocks) {
+            Some(name) if self.whole(text, |row, parser| row.ids(name, parser)).is_none() => {
+                self.unreadable.push(name)
+            }
+            Some(_) => {}
+            None => self.text_value(path, text),
+        }
     }
 
     #[inline]
-    fn take(&mut self, name: &'n Name, text: &str) {
-        if name.is_read {
-            self.values.push((name, self.text.len()..self.text.len() + text.len()));
-            self.text.push_str(text);
-        }
-        let mut json = Json(text);
-        if holds_fields(name, text) && (self.nested(name, &mut json).is_none() || !json.0.is_empty()) {
-            self.unreadable.push(name);
-        }
+    fn whole(&mut self, json: &str, read: impl FnOnce(&mut Self, &mut Jiter) -> Option<()>) -> Option<()> {
+        // Python writes `NaN` for a missing value.
+        let mut parser = Jiter::new(json.as_bytes()).with_allow_inf_nan();
+        read(self, &mut parser)?;
+        parser.finish().ok()
     }
 
-    fn nested(&mut self, name: &'n Name, json: &mut Json) -> Option<()> {
-        if json.0.starts_with('{') {
-            return self.members(&name.folded, json);
+    fn members(&mut self, parent: usize, json: &str, parser: &mut Jiter) -> Option<()> {
+        let mut key = parser.next_object_bytes().ok()?;
+        while let Some(spelt) = key {
+            let path = self.paths.child(parent, spelt);
+            self.value(path, json, parser)?;
+            key = parser.next_key_bytes().ok()?;
         }
-        json.items(*b"[]", |json| match json.0.starts_with('{') {
-            true => self.attribute(&name.folded, json),
-            false => json.value().map(drop),
-        })
+        Some(())
+    }
+
+    #[inline]
+    fn value(&mut self, index: usize, json: &str, parser: &mut Jiter) -> Option<()> {
+        let path = &self.paths.all[index];
+        if !path.is_wanted {
+            return parser.next_skip().ok();
+        }
+        if let Some(name) = path.name {
+            self.marks |= name.marks;
+            if name.is_blocks {
+                return self.ids(name, parser);
+            }
+        }
+        let kind = parser.peek().ok()?;
+        let start = parser.current_index();
+        match kind {
+            Peek::String => {
+                return parser.known_str().ok().map(|text| self.text_value(index, text.trim_ascii()));
+            }
+            Peek::Null => return parser.known_null().ok().map(|()| self.keep(index, "")),
+            Peek::Object if path.is_entered => self.members(index, json, parser)?,
+            Peek::Array if path.is_attributes => self.attributes(index, json, parser)?,
+            _ => parser.known_skip(kind).ok()?,
+        }
+        self.keep(index, json.get(start..parser.current_index())?);
+        Some(())
+    }
+
+    /// Takes a string or a cell, which may itself hold JSON.
+    #[inline]
+    fn text_value(&mut self, index: usize, text: &str) {
+        self.keep(index, text);
+        let path = &self.paths.all[index];
+        let name = path.name;
+        let read = match text.as_bytes().first() {
+            Some(b'{') if path.is_entered => self.object(index, text),
+            Some(b'[') if path.is_attributes => {
+                self.whole(text, |row, parser| row.attributes(index, text, parser))
+            }
+            _ => return,
+        };
+        self.unreadable.extend(name.filter(|_| read.is_none()));
+    }
+
+    #[inline]
+    fn keep(&mut self, index: usize, text: &str) {
+        let path = &self.paths.all[index];
+        if let Some(name) = path.name.filter(|name| name.is_read || name.is_noticed) {
+            let start = self.text.len();
+            self.text.push_str(if name.is_read { text } else { "" });
+            self.values.push((name, start..self.text.len()));
+        }
+        if let Some((kind, name)) = &path.label {
+            // An object's members are labels of their own. Postgres writes a list as `{a,b}`.
+            let is_object = text.starts_with('{') && (*kind != LabelKind::Tags || text.contains("\":"));
+            if !is_blank(text) && !is_object {
+                labels::push(&mut self.labels, *kind, name, text);
+            }
+        }
+        if path.looks_cached
+            && self.unread_cached.is_none()
+            && text.parse().is_ok_and(|count: f64| count > 1.0)
+        {
+            self.unread_cached = Some(index);
+        }
     }
 
     /// OTLP spells an object as a list of `{"key": K, "value": {"intValue": V}}`.
-    fn attribute(&mut self, parent: &'n [u8], json: &mut Json) -> Option<()> {
-        let (mut name, mut value) = (None, "");
-        json.items(*b"{}", |json| match json.key()? {
-            "\"key\"" if json.0.starts_with('"') => self.name(parent, json).map(|found| name = found),
-            "\"value\"" if json.0.starts_with('{') => {
-                json.items(*b"{}", |json| json.key().and_then(|_| json.value()).map(|text| value = text))
+    fn attributes(&mut self, parent: usize, json: &str, parser: &mut Jiter) -> Option<()> {
+        let mut item = parser.next_array().ok()?;
+        while let Some(kind) = item {
+            match kind {
+                Peek::Object => self.attribute(parent, json, parser)?,
+                _ => parser.known_skip(kind).ok()?,
             }
-            _ => json.value().map(drop),
-        })?;
-        name.into_iter().for_each(|name| self.take(name, &unquoted(value)));
+            item = parser.array_step().ok()?;
+        }
+        Some(())
+    }
+
+    fn attribute(&mut self, parent: usize, json: &str, parser: &mut Jiter) -> Option<()> {
+        let (mut path, mut wrapped) = (None, "");
+        let mut key = parser.next_object_bytes().ok()?;
+        while let Some(spelt) = key {
+            let (is_key, is_value) = (spelt == b"key", spelt == b"value");
+            let kind = parser.peek().ok()?;
+            let start = parser.current_index();
+            if is_key && kind == Peek::String {
+                path = Some(self.paths.child(parent, parser.known_bytes().ok()?));
+            } else {
+                parser.known_skip(kind).ok()?;
+            }
+            if is_value && kind == Peek::Object {
+                wrapped = json.get(start..parser.current_index())?;
+            }
+            key = parser.next_key_bytes().ok()?;
+        }
+        let mut inner = Jiter::new(wrapped.as_bytes()).with_allow_inf_nan();
+        match path {
+            Some(path) if matches!(inner.next_object_bytes(), Ok(Some(_))) => {
+                self.value(path, wrapped, &mut inner)
+            }
+            _ => Some(()),
+        }
+    }
+
+    /// Appends a list of block ids, each a whole number or a string.
+    fn ids(&mut self, name: &'n Name, parser: &mut Jiter) -> Option<()> {
+        if parser.peek().ok()? != Peek::Array {
+            self.unreadable.push(name);
+            return parser.next_skip().ok();
+        }
+        let mut item = parser.known_array().ok()?;
+        while let Some(kind) = item {
+            let id = match kind {
+                Peek::String => parser
+                    .known_bytes()
+                    .ok()
+                    .map(|id| whole_number(id).or_else(|| Some(FxBuildHasher.hash_one(id))))?,
+                _ if kind.is_num() => whole_number(parser.known_number_bytes(kind).ok()?),
+                _ => parser.known_skip(kind).ok().map(|()| None)?,
+            };
+            match id {
+                Some(id) => self.blocks.push(id),
+                None => self.unreadable.push(name),
+            }
+            item = parser.array_step().ok()?;
+        }
         Some(())
     }
 }
 
-/// Whether some format has fields inside a value that starts like this.
+/// An id such as `17`, `-17` or `17.0`. One too large for 64 bits wraps around.
 #[inline]
-fn holds_fields(name: &Name, value: &str) -> bool {
-    name.holds_fields != 0
-        && (value.starts_with('{') || (value.starts_with('[') && name.folded == b"attributes"))
+fn whole_number(text: &[u8]) -> Option<u64> {
+    let digits = text.strip_prefix(b"-").unwrap_or(text);
+    let number = digits.strip_suffix(b".0").unwrap_or(digits).iter().try_fold(0_u64, |number, byte| {
+        byte.is_ascii_digit().then(|| number.wrapping_mul(10).wrapping_add(u64::from(byte - b'0')))
+    })?;
+    Some(if digits.len() < text.len() { number.wrapping_neg() } else { number })
+}
+
+/// Loggers cut long prompts, sometimes in the middle of an emoji. The row is still good.
+fn without_lone_surrogates(json: &str) -> Option<String> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)").expect("the pattern is valid")
+    });
+    if !json.contains("\\ud") && !json.contains("\\uD") {
+        return None;
+    }
+    let mend = |escape: &Captures| escape.get(1).map_or(&escape[0], |_| "\\ufffd").to_owned();
+    Some(ESCAPE.replace_all(json, mend).into_owned())
+}
+
+/// The items of a JSON list, each as its text.
+pub(super) fn list_items(json: &str) -> Option<Vec<&str>> {
+    let mut parser = Jiter::new(json.as_bytes()).with_allow_inf_nan();
+    let (mut items, mut item) = (Vec::new(), parser.next_array().ok()?);
+    while let Some(kind) = item {
+        let start = parser.current_index();
+        parser.known_skip(kind).ok()?;
+        items.push(json.get(start..parser.current_index())?);
+        item = parser.array_step().ok()?;
+    }
+    Some(items)
 }

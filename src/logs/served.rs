@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::groups::Groups;
+use super::labels::printable;
 use super::prompts::Prompts;
 use super::request::{CacheWrite, Request};
+use crate::catalog;
 use crate::units::Time;
 use crate::{Error, Result};
 
@@ -20,6 +24,8 @@ pub struct ModelLog {
     pub start: Time,
     /// What its times can tell.
     pub clock: LogClock,
+    /// It is a usage export that does not say how many calls its rows sum. Each has `calls` of 1.
+    pub lacks_call_counts: bool,
     /// In order of arrival, and of the file where that ties. Never empty.
     pub requests: Vec<Request>,
     /// The retention policies that requests name; see [`ModelLog::retention`].
@@ -117,7 +123,76 @@ impl ModelLog {
             .map(|(retention, tokens)| CacheWrite { retention: self.retention_named(retention), tokens })
     }
 
+    /// Some of its requests, as a log of their own. At least one must be kept.
+    pub fn filtered(&self, mut keep: impl FnMut(usize, &Request) -> bool) -> Self {
+        let (mut log, mut indices) = (self.clone(), 0..);
+        log.retain(|request| indices.next().is_some_and(|index| keep(index, request)));
+        log.count_from_first();
+        log
+    }
+
+    pub(super) fn retain(&mut self, keep: impl FnMut(&Request) -> bool) {
+        self.requests.retain(keep);
+        self.without_prompt = self.requests.iter().filter(|request| request.prompt == 0).count();
+        self.renumber();
+    }
+
+    /// Sorts the requests by arrival, counted from the first.
+    pub(super) fn put_in_order(&mut self) {
+        if !self.requests.is_sorted_by_key(|request| request.arrival) {
+            self.requests.sort_by_cached_key(|request| request.arrival);
+            self.renumber();
+        }
+        self.count_from_first();
+    }
+
+    fn count_from_first(&mut self) {
+        let first = self.requests.first().map_or(Time::ZERO, |first| first.arrival);
+        self.requests.iter_mut().for_each(|request| request.arrival = request.arrival - first);
+        self.start += first;
+    }
+
+    /// A key's number decides its machines, which must not depend on the order of the rows.
+    fn renumber(&mut self) {
+        let mut numbers = [(); 5].map(|()| FxHashMap::from_iter([(0, 0)]));
+        for request in &mut self.requests {
+            for (label, numbers) in
+                request.labels().into_iter().zip(&mut numbers).filter(|(label, _)| **label != 0)
+            {
+                let next = numbers.len() as u32;
+                *label = *numbers.entry(*label).or_insert(next);
+            }
+        }
+        let [keys, ..] = numbers;
+        let texts = std::mem::replace(&mut self.key_texts, vec![String::new(); keys.len() - 1]);
+        for (old, text) in (1..).zip(texts) {
+            if let Some(new) = keys.get(&old) {
+                self.key_texts[*new as usize - 1] = text;
+            }
+        }
+    }
+
     fn retention_named(&self, number: u16) -> Option<&str> {
         self.retentions.get(usize::from(number).checked_sub(1)?).map(String::as_str)
     }
+}
+
+/// A model's name in the catalogue or, if it is not there, without its gateway and its date.
+pub(super) fn model_name(logged: &str) -> String {
+    if let Some(name) = catalog::built_in_name(logged) {
+        return name.to_owned();
+    }
+    let name = logged.rsplit('/').next().unwrap_or(logged);
+    let is_date = |date: &str| date.starts_with('-') && date[1..].parse::<jiff::civil::Date>().is_ok();
+    let undated = name.split_at_checked(name.len().saturating_sub(11)).filter(|(_, date)| is_date(date));
+    printable(undated.map_or(name, |(name, _)| name), 80).to_lowercase()
+}
+
+/// The provider that a model's prefix names, as in `bedrock/claude-opus-4-6`; empty if it has none.
+pub(super) fn implied_provider(logged: &str) -> &'static str {
+    let has_prefix = logged.contains('/') || logged.contains("anthropic.");
+    has_prefix
+        .then(|| catalog::Model::built_in(logged, None))
+        .flatten()
+        .map_or("", |model| model.provider.name())
 }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use csv::{ByteRecord, ReaderBuilder, Terminator};
 
-use super::names::{Name, Names, folded};
-use super::numbers::Locale;
-use super::source::{MAX_ROW_BYTES, Sink, is_remark, too_long, unreadable};
+use super::bytes::unreadable;
+use super::chunk::{Fault, Header, MAX_ROW_BYTES, Sink, too_long};
+use super::syntax::{is_remark, text_of};
+use crate::logs::numbers::Locale;
 use crate::{Error, Result};
 
 /// How many rows of titles and remarks may stand above the header, and the header.
@@ -20,18 +21,20 @@ const SEPARATORS: [(u8, Locale); 4] =
 /// How a spreadsheet labels a row of sums. Where times are numbers, it would pass for a request.
 const SUMMARIES: [&str; 5] = ["total", "totals", "subtotal", "grand total", "sum"];
 
-/// The columns that some format has a name for.
-pub(super) struct Columns<'n> {
-    pub(super) known: Vec<Column<'n>>,
-    pub(super) locale: Locale,
+/// The advice for a file whose fields are not recognised.
+pub(in crate::logs) const NAME_COLUMNS: &str =
+    "name the columns: `--column time=HEADER --column input_tokens=HEADER --column output_tokens=HEADER`";
+
+pub(super) fn no_header() -> Error {
+    Error::new("it is neither JSON nor a table with known headers").help(NAME_COLUMNS)
 }
 
-pub(super) struct Column<'n> {
-    index: usize,
-    pub(super) name: &'n Name,
-}
-
-pub(super) fn split<'n>(head: &[u8], text: impl Read, names: &'n Names, sink: &mut Sink<'n>) -> Result<()> {
+pub(super) fn split(
+    head: &[u8],
+    text: impl Read,
+    is_known: &dyn Fn(&str) -> bool,
+    sink: &mut Sink,
+) -> Result<()> {
     let newline = if head.contains(&b'\n') { b'\n' } else { b'\r' };
     let dialect = |separator| {
         let mut builder = ReaderBuilder::new();
@@ -43,21 +46,17 @@ pub(super) fn split<'n>(head: &[u8], text: impl Read, names: &'n Names, sink: &m
         let rows = dialect(separator).from_reader(head).into_byte_records().take(MAX_HEADER_ROW);
         rows.flatten()
             .enumerate()
-            .map(move |(above, row)| (known(&row, names), row, above, separator, locale))
+            .map(move |(above, row)| (known(&row, is_known), row, above, separator, locale))
     });
     let best =
         candidates.filter(|(known, ..)| !known.is_empty()).min_by_key(|(known, ..)| usize::MAX - known.len());
-    let Some((known, header, above, separator, locale)) = best else {
-        return Err(Error::new("it is neither JSON nor a table with known headers")
-            .help(super::collect::NAME_COLUMNS));
-    };
-    let needed = known.iter().map(|column| column.index + 1).max().unwrap_or(0);
-    let columns = Arc::new(Columns { known, locale });
-    sink.chunk.columns = Some(columns.clone());
+    let (known, header, above, separator, locale) = best.ok_or_else(no_header)?;
+    let needed = known.last().map_or(0, |column| column + 1);
+    let names = header.iter().map(|cell| text_of(cell).trim().to_owned()).collect();
+    sink.chunk.header = Some(Arc::new(Header { names, locale }));
 
     let meter = Meter::default();
-    let ending = [newline];
-    let mut reader = dialect(separator).from_reader(Metered(text.chain(&ending[..]), &meter));
+    let mut reader = dialect(separator).from_reader(Metered { text, newline, meter: &meter });
     let (mut row, mut line) = (ByteRecord::new(), 0);
     for index in 0.. {
         match reader.read_byte_record(&mut row) {
@@ -67,11 +66,17 @@ pub(super) fn split<'n>(head: &[u8], text: impl Read, names: &'n Names, sink: &m
             Err(cause) => return Err(unreadable(cause.into())),
         }
         // The text was given a last line break, so only an open quote runs into its end.
-        let is_open = meter.is_spent.get();
+        let (is_open, is_unterminated) = (meter.is_spent.get(), meter.added_newline.get());
         let breaks = memchr::memchr_iter(b'\n', row.as_slice()).count() as u64;
         line = (reader.position().line() - breaks - u64::from(!is_open && newline == b'\n')).max(line + 1);
         if is_open {
-            return Err(Error::new("a quote is never closed").at(line).help("mend or remove that row"));
+            let error = Error::new("a quote is never closed").at(line).help("mend or remove that row");
+            let is_one_line = memchr::memchr_iter(newline, row.as_slice()).count() == 1;
+            return if is_unterminated && is_one_line {
+                sink.fault(Fault::Unfinished(error))
+            } else {
+                Err(error)
+            };
         }
         let Some(last) = (0..row.len()).rfind(|&cell| !row[cell].trim_ascii().is_empty()) else { continue };
         // Files that were joined end to end repeat their header.
@@ -80,50 +85,58 @@ pub(super) fn split<'n>(head: &[u8], text: impl Read, names: &'n Names, sink: &m
             continue;
         }
         if SUMMARIES.iter().any(|label| row[0].trim_ascii().eq_ignore_ascii_case(label.as_bytes())) {
-            return Err(Error::new("the row sums up others, and is no request")
-                .at(line)
-                .help("remove that row"));
+            let error = Error::new("the row sums up others, and is no request");
+            sink.fault(Fault::BrokenRow(error.at(line).help("remove that row")))?;
+        } else if last >= header.len() || row.len() < needed {
+            let error =
+                Error::new(format!("the row has {} cells, and the header {}", row.len(), header.len()))
+                    .at(line)
+                    .help("mend or remove that row; a value that holds the separator needs quotes");
+            let is_cut = is_unterminated && row.len() < needed;
+            sink.fault(if is_cut { Fault::Unfinished(error) } else { Fault::BrokenRow(error) })?;
+        } else {
+            (0..header.len()).for_each(|column| sink.piece(row.get(column).unwrap_or_default()));
+            sink.end_row(line)?;
         }
-        if last >= header.len() || row.len() < needed {
-            return Err(Error::new(format!(
-                "the row has {} cells, and the header {}",
-                row.len(),
-                header.len()
-            ))
-            .at(line)
-            .help("mend or remove that row; a value that holds the separator needs quotes"));
-        }
-        columns.known.iter().for_each(|column| sink.piece(&row[column.index]));
-        sink.end_row(line)?;
     }
     Ok(())
 }
 
-fn known<'n>(header: &ByteRecord, names: &'n Names) -> Vec<Column<'n>> {
-    let column = |(index, cell)| {
-        Some(Column { index, name: names.get(&folded(String::from_utf8_lossy(cell).trim()))? })
-    };
-    header.iter().enumerate().filter_map(column).collect()
+/// The columns whose names are known.
+fn known(header: &ByteRecord, is_known: &dyn Fn(&str) -> bool) -> Vec<usize> {
+    (0..header.len()).filter(|&column| is_known(text_of(&header[column]).trim())).collect()
 }
 
 #[derive(Default)]
 struct Meter {
     /// Read since the last whole row.
     row_bytes: Cell<usize>,
+    last_byte: Cell<u8>,
+    /// The text did not end in a line break, and was given one.
+    added_newline: Cell<bool>,
     is_spent: Cell<bool>,
 }
 
 /// Stops a row that never ends from filling the memory, or from passing as whole.
-struct Metered<'a, R>(R, &'a Meter);
+struct Metered<'a, R> {
+    text: R,
+    newline: u8,
+    meter: &'a Meter,
+}
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Meter { row_bytes, is_spent } = self.1;
+        let Meter { row_bytes, last_byte, added_newline, is_spent } = self.meter;
         if row_bytes.get() > MAX_ROW_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        let count = self.0.read(buffer)?;
+        let mut count = self.text.read(buffer)?;
+        if count == 0 && last_byte.get() != self.newline {
+            added_newline.set(true);
+            count = [self.newline].as_slice().read(buffer)?;
+        }
         row_bytes.set(row_bytes.get() + count);
+        last_byte.set(buffer[..count].last().copied().unwrap_or(self.newline));
         is_spent.set(count == 0);
         Ok(count)
     }

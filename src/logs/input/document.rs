@@ -6,11 +6,13 @@ use std::io::Read;
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::formats::{OUTER_LISTS, ROW_LISTS};
-use super::json::broken;
-use super::source::{CHUNK_BYTES, MAX_ROW_BYTES, Sink, fill, is_remark, too_long};
+use super::bytes::fill;
+use super::chunk::{CHUNK_BYTES, Fault, MAX_ROW_BYTES, Sink, too_long};
+use super::syntax::{is_remark, json_problem};
+use crate::logs::formats::{OUTER_LISTS, PERIOD_KEYS, ROW_LISTS, SERVICE_ATTRIBUTES};
 use crate::{Error, Result};
 
 /// Lists of lists go three deep in OTLP.
@@ -22,7 +24,9 @@ pub(super) fn is_lines(head: &[u8]) -> bool {
     let first = lines.next().unwrap_or_default().trim_ascii_end();
     match serde_json::from_slice::<BTreeMap<String, &RawValue>>(first) {
         Ok(row) => {
-            !row.iter().any(|(key, value)| is_list_key(key.as_bytes()) && value.get().starts_with('['))
+            let has_list =
+                row.iter().any(|(key, value)| is_list_key(key.as_bytes()) && value.get().starts_with('['));
+            !has_list || row.keys().any(|key| is_among(key.as_bytes(), &PERIOD_KEYS))
         }
         Err(_) if matches!(first.last(), Some(b'{' | b'[' | b',')) => false,
         // A broken first row.
@@ -31,15 +35,49 @@ pub(super) fn is_lines(head: &[u8]) -> bool {
 }
 
 fn is_list_key(key: &[u8]) -> bool {
-    ROW_LISTS.iter().chain(&OUTER_LISTS).any(|known| known.as_bytes().eq_ignore_ascii_case(key))
+    is_among(key, &ROW_LISTS) || is_among(key, &OUTER_LISTS)
+}
+
+fn is_among(key: &[u8], keys: &[&str]) -> bool {
+    keys.iter().any(|known| known.as_bytes().eq_ignore_ascii_case(key))
+}
+
+/// The attributes of an OTLP resource that name its service, as members to open a row with.
+fn service_members(resource: &[u8]) -> Vec<u8> {
+    let resource: Value = serde_json::from_slice(resource).unwrap_or_default();
+    let attributes = resource["attributes"].as_array().into_iter().flatten();
+    attributes
+        .filter(|attribute| SERVICE_ATTRIBUTES.iter().any(|name| attribute["key"] == *name))
+        .flat_map(|attribute| {
+            format!("{}:{},", attribute["key"], attribute["value"]["stringValue"]).into_bytes()
+        })
+        .collect()
 }
 
 pub(super) fn split(text: impl Read, sink: &mut Sink) -> Result<()> {
-    let mut document = Document { text, buffer: Vec::new(), at: 0, line: 1, sink };
+    let mut document = Document {
+        text,
+        buffer: Vec::new(),
+        at: 0,
+        line: 1,
+        rows: 0,
+        ran_out: false,
+        service: Vec::new(),
+        sink,
+    };
     while let Some(next) = document.peek()? {
+        let before = (document.line, document.rows);
         match next {
             b'[' => document.list(false, 0)?,
-            b'{' => document.object(0)?,
+            b'{' => match document.object(0) {
+                // The file ends on the line that this object began, so it is a line of JSON Lines.
+                Err(error)
+                    if document.ran_out && before == (document.line, document.rows) && before.1 > 0 =>
+                {
+                    return document.sink.fault(Fault::Unfinished(error));
+                }
+                read => read?,
+            },
             b',' => document.at += 1,
             _ if is_remark(&document.buffer[document.at..]) => document.skip_line(),
             _ => return Err(document.expected("an object or a list")),
@@ -48,12 +86,17 @@ pub(super) fn split(text: impl Read, sink: &mut Sink) -> Result<()> {
     Ok(())
 }
 
-struct Document<'s, 'n, R> {
+struct Document<'d, 's, R> {
     text: R,
     buffer: Vec<u8>,
     at: usize,
     line: u64,
-    sink: &'s mut Sink<'n>,
+    rows: u64,
+    /// More text was wanted, and there was none, not even a line break.
+    ran_out: bool,
+    /// See [`service_members`].
+    service: Vec<u8>,
+    sink: &'d mut Sink<'s>,
 }
 
 impl<R: Read> Document<'_, '_, R> {
@@ -64,33 +107,50 @@ impl<R: Read> Document<'_, '_, R> {
                 return this.object(depth + 1);
             }
             let (line, row) = this.value()?;
-            this.sink.piece(&this.buffer[row]);
+            match &this.buffer[row] {
+                [b'{', members @ ..] if !this.service.is_empty() && members.contains(&b':') => {
+                    this.sink.piece(&[b"{", &*this.service, members].concat());
+                }
+                row => this.sink.piece(row),
+            }
+            this.rows += 1;
             this.sink.end_row(line)
         })
     }
 
     /// An object that holds lists of rows, or else is a row.
     fn object(&mut self, depth: u32) -> Result<()> {
-        let (line, mut row, mut is_row) = (self.line, b"{".to_vec(), depth == 0);
+        let (line, mut row, mut is_row, mut is_period) = (self.line, b"{".to_vec(), depth == 0, false);
+        if depth <= 1 {
+            self.service.clear();
+        }
         self.items(b'}', |this| {
-            let (_, key) = this.value()?;
-            let key = this.buffer[key].to_vec();
-            let name = key.strip_prefix(b"\"").and_then(|key| key.strip_suffix(b"\"")).unwrap_or_default();
+            let (_, quoted) = this.value()?;
+            let quoted = this.buffer[quoted].to_vec();
+            let [b'"', key @ .., b'"'] = &quoted[..] else { return Err(this.expected("a key in quotes")) };
             if !this.eat(b':')? {
                 return Err(this.expected("`:`"));
             }
-            if is_list_key(name) && this.peek()? == Some(b'[') {
+            is_period |= is_among(key, &PERIOD_KEYS);
+            if is_list_key(key) && !(is_period && key == b"results") && this.peek()? == Some(b'[') {
                 is_row = false;
-                return this.list(OUTER_LISTS.iter().any(|outer| outer.as_bytes() == name), depth);
+                return this.list(is_among(key, &OUTER_LISTS), depth);
             }
             let (_, value) = this.value()?;
-            let comma: &[u8] = if row.len() > 1 { b"," } else { b"" };
-            [comma, &key, b":", &this.buffer[value]].iter().for_each(|part| row.extend_from_slice(part));
+            if depth == 1 && key == b"resource" {
+                this.service = service_members(&this.buffer[value]);
+            } else if is_row {
+                row.extend((row.len() > 1).then_some(b','));
+                for part in [&quoted[..], b":", &this.buffer[value]] {
+                    row.extend_from_slice(part);
+                }
+            }
             if row.len() > MAX_ROW_BYTES { Err(too_long(line)) } else { Ok(()) }
         })?;
         if is_row {
             row.push(b'}');
             self.sink.piece(&row);
+            self.rows += 1;
             self.sink.end_row(line)?;
         }
         Ok(())
@@ -128,7 +188,10 @@ impl<R: Read> Document<'_, '_, R> {
                     Ok((line, value))
                 }
                 Some(Err(error)) if error.is_eof() && held > MAX_ROW_BYTES => Err(too_long(self.line)),
-                Some(Err(_)) => Err(broken(&self.buffer[self.at..], self.line)),
+                Some(Err(error)) => {
+                    self.ran_out = error.is_eof() && !self.buffer[self.at..].contains(&b'\n');
+                    Err(json_problem(&self.buffer[self.at..], self.line))
+                }
                 None => Err(self.expected("more, but the file ends")),
             };
         }
@@ -154,6 +217,7 @@ impl<R: Read> Document<'_, '_, R> {
             self.line += u64::from(byte == b'\n');
             self.at += 1;
         }
+        self.ran_out = true;
         Ok(None)
     }
 
