@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::options::{Output, Simulation, say_notes, uninterrupted, with_progress};
 use crate::engine::{Outcome, simulate};
-use crate::report::{self, Report};
+use crate::report::{self, Explained, Report};
 use crate::scenario::{Config, DEFAULT_EXPERIMENT};
 use crate::workload::Request;
 use crate::{Error, Result, Scenario, sweep};
@@ -44,7 +44,10 @@ pub(super) fn run(Args { scenario, flags }: Args) -> Result<()> {
         save_requests(&study.cells[0], path, &inputs).map_err(|error| error.at("--requests"))?;
     }
     let result = with_progress(Some(study.work()), |progress| sweep::run(&study, progress))?;
-    flags.output.deliver(result.name(), &inputs, &result, || Report::of_run(&result)).map(drop)
+    flags
+        .output
+        .deliver(result.name(), &inputs, &Explained::new(&result), || Report::of_run(&result))
+        .map(drop)
 }
 
 fn save_requests(config: &Config, path: &Path, inputs: &[PathBuf]) -> Result<()> {

@@ -31,6 +31,7 @@ pub use inputs::Input;
 pub use output::default_dir;
 #[cfg(feature = "cli")]
 pub(crate) use output::{is_input, write_file};
+pub use run::{Evidence, Explained, Finding, FindingKind};
 pub use table::{Column, Table, TableEntry};
 
 /// The earlier name of [`TableEntry`].
@@ -69,8 +70,6 @@ pub struct Report {
     pub assumptions: Vec<Assumption>,
     /// More files for [`Report::write`], as a plain file name and its text.
     pub files: Vec<(String, String)>,
-    /// CSS that follows the page's own.
-    pub style: &'static str,
 }
 
 /// Code or configuration, shown unwrapped.

@@ -19,7 +19,7 @@ impl Report {
                     meta name="viewport" content="width=device-width, initial-scale=1";
                     meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                     title { (one_line(&self.title)) " · prefixsim" }
-                    style { (PreEscaped(include_str!("page.css"))) (PreEscaped(self.style)) }
+                    style { (PreEscaped(include_str!("page.css"))) }
                 }
                 body {
                     header {

@@ -1,15 +1,14 @@
 //! Charts that take each cell apart: its tokens, its bill and its keys.
 
-use super::charts::left_out;
-use super::metric::{CAUSES, Metric, PER_1K};
-use super::sweep::{Line, Spot, Sweep, SweepAxis, bare};
-use super::{highest, spread};
+use super::metric::{Metric, PER_1K};
+use super::sweep::{Line, Spot, Sweep, SweepAxis, bare, highest, spread};
 use crate::report::chart::{Axis, Bar, Bars, Chart, Colour, LegendKey, Plot, Row, Spacing, exact};
 use crate::report::format::{Unit, count};
-use crate::report::key_rates;
-use crate::result::Causes;
+use crate::report::words::CAUSES;
+use crate::report::{key_rates, reuse};
+use crate::result::{Causes, ReuseShape};
 
-const MOST_ROWS: usize = 30;
+pub(super) const MOST_ROWS: usize = 30;
 
 const CAUSE_COLOURS: Causes<Colour> = Causes {
     new: Colour::GREY,
@@ -21,7 +20,19 @@ const CAUSE_COLOURS: Causes<Colour> = Causes {
 };
 
 pub(super) fn of(sweep: &Sweep) -> Vec<Chart> {
-    [uncached(sweep), cost(sweep), key_rates(sweep)].into_iter().flatten().collect()
+    let shapes = shapes(sweep);
+    let named: Vec<_> = shapes.iter().map(|(name, shape)| (name.as_str(), *shape)).collect();
+    let footnote = sweep.footnote(&sweep.left_out(named.len()));
+    let by_turn =
+        reuse::charts(&named).into_iter().map(|chart| Chart { footnote: footnote.clone(), ..chart });
+    [uncached(sweep), cost(sweep), key_rates(sweep)].into_iter().flatten().chain(by_turn).collect()
+}
+
+/// The shape of reuse in a few cells, each under its name.
+pub(super) fn shapes<'a>(sweep: &Sweep<'a>) -> Vec<(String, &'a ReuseShape)> {
+    let name = |spot: &Spot| if sweep.axes.is_empty() { "simulated".into() } else { sweep.name(spot, None) };
+    let spots: Vec<&Spot> = sweep.served().filter(|spot| spot.cell.reuse.follow_ups.is_some()).collect();
+    spread(&spots, 4).into_iter().map(|spot| (name(spot), &spot.cell.reuse)).collect()
 }
 
 /// A row for each cell that there is room for, grouped by line, and a remark if some are left out.
@@ -38,12 +49,12 @@ pub(super) fn rows(sweep: &Sweep, bars: impl Fn(&Spot) -> Vec<Bar>) -> (Vec<Row>
         bars: bars(spot),
     });
     let rows: Vec<Row> = rows.collect();
-    let remark = left_out(rows.len(), sweep);
+    let remark = sweep.left_out(rows.len());
     (rows, remark)
 }
 
 fn by_cause(values: Causes<f64>) -> impl Iterator<Item = (LegendKey, f64)> {
-    let keys = CAUSES.zip(CAUSE_COLOURS, |(name, _), colour| (name, colour)).named();
+    let keys = CAUSES.zip(CAUSE_COLOURS, |words, colour| (words.label, colour)).named();
     keys.into_iter()
         .zip(values.named())
         .map(|((_, (name, colour)), (_, value))| (LegendKey::new(name, colour), value))
@@ -57,18 +68,15 @@ fn uncached(sweep: &Sweep) -> Option<Chart> {
     sweep.served().find(|spot| spot.tokens.cached < spot.tokens.input)?;
     let (rows, remark) = rows(sweep, |spot| match spot.tokens.input {
         0 => absent(spot),
-        input => {
-            let shares = spot.uncached_tokens.zip(CAUSES, |tokens, _| tokens as f64 / input as f64);
-            vec![Bar::stacked(by_cause(shares), Unit::Share)]
-        }
+        _ => vec![Bar::stacked(by_cause(spot.uncached_shares()), Unit::Share)],
     });
     let axis = Axis::new("Uncached share of input tokens", Unit::Share, Spacing::FromZero);
     Some(Chart {
         name: "uncached-tokens".into(),
-        title: format!("Where the uncached tokens went, on {}", sweep.fleet()),
-        subtitle: "New tokens can never hit. Unaligned ones matched, but fell to the minimum, the step or a breakpoint. \
-                   Elsewhere means on another machine or under another key."
-            .into(),
+        title: format!("Why tokens went uncached, on {}", sweep.fleet()),
+        subtitle:
+            "Text that was never sent before cannot hit. The rest had been sent, and was paid for again."
+                .into(),
         footnote: sweep.footnote(&remark),
         plot: Plot::Bars(Bars { columns: vec![(axis, vec![])], rows }),
     })
@@ -76,40 +84,49 @@ fn uncached(sweep: &Sweep) -> Option<Chart> {
 
 fn cost(sweep: &Sweep) -> Option<Chart> {
     sweep.served().find(|spot| spot.cell.usd_per_month.value > 0.0)?;
-    let metric = Metric::cost(sweep);
-    let (rows, mut remark) = rows(sweep, |spot| {
+    let metric = Metric::cost(&sweep.spots);
+    let (rows, remark) = rows(sweep, |spot| {
         if spot.requests == 0 {
             return absent(spot);
         }
-        let thousands_a_month = spot.rpm.value * 60.0 * 730.0 / 1000.0;
-        let per = if metric == PER_1K { thousands_a_month } else { 1.0 };
-        let usd = spot.cell.usd_by_cause;
-        let first = [
-            (LegendKey::new("output", Colour::PALE), usd.output),
-            (LegendKey::new("cache reads", Colour::SKY), usd.cached),
-        ];
-        let last = [
-            (LegendKey::new("write premium", Colour::YELLOW), usd.write_premium),
-            (LegendKey::new("keep-alive pings", Colour(0x5b, 0x3a, 0x8c)), usd.pings),
-        ];
-        let parts = first.into_iter().chain(by_cause(usd.uncached)).chain(last);
-        let mut bar = Bar::stacked(parts.map(|(key, usd)| (key, usd / per)), Unit::Usd);
-        if spot.cell.setup.ptu.is_none() {
-            bar.dots.push((
-                LegendKey::new("with no cache", Colour::INK),
-                exact(spot.cell.usd_per_month_no_cache.value / per),
-            ));
-        }
+        let (bill, usd) = (spot.cell.usd_per_month.value, spot.cell.usd_by_cause);
+        let parts: Vec<(LegendKey, f64)> = if spot.cell.setup.ptu.is_some() {
+            let reserved = spot.cell.usd_reserved.unwrap_or(bill);
+            vec![
+                (LegendKey::new("PTUs", Colour(0x2f, 0x4b, 0x6e)), reserved),
+                (
+                    LegendKey::new("spilled requests, at token prices", Colour(0xc9, 0xa6, 0x6b)),
+                    bill - reserved,
+                ),
+            ]
+        } else {
+            let first = [
+                (LegendKey::new("output", Colour::PALE), usd.output),
+                (LegendKey::new("cache reads", Colour::SKY), usd.cached),
+            ];
+            let last = [
+                (LegendKey::new("surcharge for cache writes", Colour::YELLOW), usd.write_premium),
+                (LegendKey::new("keep-alive pings", Colour(0x5b, 0x3a, 0x8c)), usd.pings),
+            ];
+            let mut parts: Vec<_> = first.into_iter().chain(by_cause(usd.uncached)).chain(last).collect();
+            let rest = bill - parts.iter().map(|(_, usd)| usd).sum::<f64>();
+            parts.push((LegendKey::new("cache storage", Colour(0x8c, 0x6d, 0x31)), rest.max(0.0)));
+            parts
+        };
+        let scale = if metric == PER_1K && bill > 0.0 { spot.usd_per_1k_requests.value / bill } else { 1.0 };
+        let mut bar = Bar::stacked(parts.into_iter().map(|(key, usd)| (key, usd * scale)), Unit::Usd);
+        let no_cache = exact(spot.cell.usd_per_month_no_cache.value * scale);
+        bar.dots.push((LegendKey::new("with no cache", Colour::INK), no_cache));
         vec![bar]
     });
-    if sweep.spots.iter().any(|spot| spot.cell.setup.ptu.is_some()) {
-        remark +=
-            "Provisioned capacity is billed by the PTU; this is what its traffic would cost by the token. ";
-    }
+    let subtitle = match sweep.served().all(|spot| spot.cell.setup.ptu.is_some()) {
+        true => "PTUs are paid for whether they are used or not.",
+        false => "Uncached input is split by why it missed the cache.",
+    };
     Some(Chart {
         name: "cost-by-cause".into(),
-        title: format!("What the money buys, on {}", sweep.fleet()),
-        subtitle: "At token prices. Uncached input is split by why it missed the cache.".into(),
+        title: format!("What the bill pays for, on {}", sweep.fleet()),
+        subtitle: subtitle.into(),
         footnote: sweep.footnote(&remark),
         plot: Plot::Bars(Bars { columns: vec![(metric.axis(), vec![])], rows }),
     })

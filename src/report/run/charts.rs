@@ -1,44 +1,64 @@
-//! Charts of how the figures move across a sweep, and over time.
+//! Charts of how the figures move across a sweep.
 
-use super::metric::{CEILING, HIT, Metric, P50, P95, P99, SLOWEST_P95, THROTTLED, WORST_HIT};
-use super::sweep::{Line, Spot, Sweep, SweepAxis, bare};
-use super::{breakdowns, lessons, spread};
+use super::breakdowns;
+use super::findings::{Finding, FindingKind};
+use super::metric::{CEILING, HIT, Metric, P50, P95, P99, PER_1K, SLOWEST_P95, THROTTLED, WORST_HIT};
+use super::sweep::{Line, Spot, Sweep, SweepAxis, bare, spread};
 use crate::report::chart::{
-    Axis, Bar, Bars, Chart, Colour, Grid, Heat, LegendKey, Lines, Mark, Panel, Plot, Point, Series, Spacing,
-    Stroke, exact,
+    Axis, Bar, Bars, Chart, Colour, Grid, Heat, LegendKey, Lines, Mark, Panel, Plot, Point, Row, Series,
+    Spacing, Stroke, exact,
 };
 use crate::report::format::Unit;
-use crate::result::TimePoint;
+use crate::report::words::CAUSES;
 
 const MOST_LINES: usize = Colour::SERIES.len();
 const MOST_LABELLED_POINTS: usize = 48;
 const MOST_HEAT_CELLS: (usize, usize) = (24, 20);
 
-pub(super) fn of(sweep: &Sweep) -> Vec<Chart> {
+/// The chart that makes the decision comes first.
+pub(super) fn of(sweep: &Sweep, findings: &[Finding]) -> Vec<Chart> {
     if sweep.served().next().is_none() {
         return Vec::new();
     }
-    let mut charts = match sweep.main() {
-        Some(main) if main.is_curve() => vec![hit_vs_tail(sweep, main), Some(curves(sweep, main))],
-        Some(main) => vec![Some(side_by_side(sweep)), hit_vs_tail(sweep, main)],
-        None => vec![Some(side_by_side(sweep))],
+    let main = sweep.main();
+    let scatter = main.and_then(|main| hit_vs_tail(sweep, main, findings));
+    let charts = match main {
+        Some(main) if main.is_curve() && main.is("buckets") => [scatter, Some(curves(sweep, main, findings))],
+        Some(main) if main.is_curve() => [Some(curves(sweep, main, findings)), scatter],
+        _ => [Some(side_by_side(sweep, findings)), scatter],
     };
-    // The scatter leads only for bucket counts, where it is the lesson.
-    if sweep.main().is_some_and(|main| main.is_curve() && !main.is("buckets")) {
-        charts.swap(0, 1);
-    }
-    charts.extend([over_time(sweep), sweep.main().and_then(|main| heat_map(sweep, main))]);
-    charts.into_iter().flatten().collect()
+    charts.into_iter().chain([main.and_then(|main| heat_map(sweep, main))]).flatten().collect()
 }
 
-/// Says so where a chart has room for only some of what was run.
-pub(super) fn left_out(shown: usize, sweep: &Sweep) -> String {
-    let all = sweep.spots.len();
-    if shown < all {
-        format!("Shows {shown} of {all} settings; results.json has them all. ")
-    } else {
-        String::new()
-    }
+/// The cells that the answer chooses: one, or one for each of several circumstances.
+fn chosen<'a>(sweep: &'a Sweep, findings: &[Finding]) -> Line<'a> {
+    let best = findings.iter().filter(|finding| finding.kind == FindingKind::Best && finding.answers);
+    best.flat_map(|best| &best.cells).map(|&cell| &sweep.spots[cell]).collect()
+}
+
+/// The fewest and the most buckets that the answer chooses.
+fn chosen_buckets(main: &SweepAxis, chosen: &Line) -> Option<(f64, f64)> {
+    let counts =
+        chosen.iter().filter(|_| main.is("buckets")).map(|spot| (main.number(spot), main.number(spot)));
+    counts.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+}
+
+/// The counted cause that a finding gives for the step from the chosen cell to this one.
+fn fault(spot: &Spot, chosen: &Spot, findings: &[Finding]) -> Option<&'static str> {
+    let finding = findings
+        .iter()
+        .find(|finding| finding.kind == FindingKind::Change && finding.cells == [chosen.index, spot.index])?;
+    let is_colder = spot.hit_ratio.value < chosen.hit_ratio.value;
+    finding.causes.iter().find_map(|&cause| match cause {
+        "queue" => (P95.figure(spot).value > P95.figure(chosen).value).then_some("requests queue"),
+        "expired" => is_colder.then_some("entries expire"),
+        "evicted" => is_colder.then_some("entries are evicted"),
+        _ => CAUSES
+            .named()
+            .into_iter()
+            .find(|(name, _)| *name == cause && is_colder)
+            .map(|(_, words)| words.label),
+    })
 }
 
 fn intervals(sweep: &Sweep, marks: &str) -> String {
@@ -52,13 +72,18 @@ fn intervals(sweep: &Sweep, marks: &str) -> String {
     text
 }
 
-fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
+fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<Chart> {
     let lines = sweep.some_lines(main, 3);
     let timed = sweep.spots.iter().filter(|spot| spot.is_timed()).count();
     // Of keys, a tail that stays put is an answer too.
     if timed < 3 || !(P95.moves_in(sweep) || main.is("buckets") || main.is("key")) {
         return None;
     }
+    let chosen = chosen(sweep, findings);
+    let remark = |spot: &Spot| match chosen.iter().any(|chosen| chosen.index == spot.index) {
+        true => Some("use this"),
+        false => fault(spot, chosen.first()?, findings),
+    };
     let series = lines.iter().enumerate().map(|(index, line)| {
         let named = spread(line, MOST_LABELLED_POINTS / lines.len());
         let points = line.iter().map(|spot| {
@@ -66,7 +91,8 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
             Point {
                 x: P95.figure(spot),
                 y: HIT.figure(spot),
-                label: failure(main, line, spot).unwrap_or(label.into()),
+                label: remark(spot)
+                    .map_or(label.into(), |remark| format!("{}: {remark}", bare(&main.phrase(spot)))),
             }
         });
         Series {
@@ -92,37 +118,39 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
     };
     Some(Chart {
         name: "hit-vs-tail".into(),
-        title: match (
-            lines.iter().any(|line| lessons::hot_end(main, line).is_some()),
-            lines.iter().any(|line| lessons::cold_end(main, line).is_some()),
-        ) {
-            (true, true) => "Too few buckets grow a tail, and too many go cold",
-            (true, false) => "Too few buckets grow a tail that the hit ratio does not show",
-            (false, true) => "Too many buckets go cold",
-            (false, false) => "Hit ratio against the latency tail",
-        }
-        .into(),
+        title: match chosen_buckets(main, &chosen) {
+            Some((fewest, most)) => {
+                let faults = sweep.spots.iter().filter_map(|spot| {
+                    let side = if main.number(spot) < fewest { "too few" } else { "too many" };
+                    Some(format!("; with {side}, {}", fault(spot, chosen[0], findings)?))
+                });
+                let (counts, plural) = (Unit::Number.range(fewest, most), if most > 1.0 { "s" } else { "" });
+                format!("Use {counts} bucket{plural}{}", faults.collect::<String>())
+            }
+            None => "Hit ratio against the latency tail".into(),
+        },
         subtitle: format!(
             "Hit ratio against TTFT p95 on {}, with a point for each {labels}. Up and to the left is better.",
             sweep.fleet()
         ),
-        footnote: sweep.footnote(&(left_out(lines.concat().len(), sweep) + &intervals(sweep, "Whiskers"))),
+        footnote: sweep.footnote(&(sweep.left_out(lines.concat().len()) + &intervals(sweep, "Whiskers"))),
         plot: Plot::Lines(Lines { x, marks: vec![], panels: vec![panel] }),
     })
 }
 
-/// Names the end of a line of bucket counts that fails, and how.
-fn failure(main: &SweepAxis, line: &Line, spot: &Spot) -> Option<String> {
-    let how = if lessons::hot_end(main, line).is_some_and(|end| end.at == spot.at) {
-        "hits, but queues"
-    } else {
-        lessons::cold_end(main, line).filter(|(_, end)| end.at == spot.at).map(|_| "gone cold")?
-    };
-    Some(format!("{}: {how}", bare(&main.phrase(spot))))
-}
-
 /// Hit ratio above the latency percentiles, along a numeric axis.
-fn curves(sweep: &Sweep, main: &SweepAxis) -> Chart {
+fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
+    // The points that the answer quotes are labelled with their values.
+    let answers = findings.iter().filter(|finding| finding.answers);
+    let quoted: Vec<usize> = answers.flat_map(|finding| finding.cells.iter().copied()).collect();
+    let point = |spot: &Spot, metric: Metric, stroke: Stroke| Point {
+        label: if stroke == Stroke::Solid && quoted.contains(&spot.index) {
+            metric.text(spot)
+        } else {
+            String::new()
+        },
+        ..Point::new(main.number(spot), metric.figure(spot))
+    };
     let lines = sweep.some_lines(main, MOST_LINES);
     let curve = |(index, line): (usize, &Line), metric: Metric, variant: &str, stroke: Stroke| Series {
         name: if stroke == Stroke::Solid { sweep.name(line[0], Some(main)) } else { String::new() },
@@ -130,7 +158,7 @@ fn curves(sweep: &Sweep, main: &SweepAxis) -> Chart {
         colour: Colour::series(index),
         stroke,
         whiskers: false,
-        points: line.iter().map(|spot| Point::new(main.number(spot), metric.figure(spot))).collect(),
+        points: line.iter().map(|spot| point(spot, metric, stroke)).collect(),
     };
     let panel = |y: Axis, strokes: &[(Metric, &str, Stroke)]| {
         let series = strokes.iter().filter(|(metric, ..)| metric.shows_in(sweep) || *metric == HIT);
@@ -144,9 +172,9 @@ fn curves(sweep: &Sweep, main: &SweepAxis) -> Chart {
         Axis { spacing: Spacing::Fitted, ..HIT.axis() },
         &[(HIT, "", Stroke::Solid), (WORST_HIT, "worst tenant", Stroke::Dashed)],
     );
-    let same_ceiling = |line: &Line| line.iter().zip(&lines[0]).all(|(a, b)| !CEILING.differs(a, b));
+    let same_ceiling = |line: &Line| line.iter().zip(&lines[0]).all(|(a, b)| CEILING.gap(a, b) == 0.0);
     if lines.iter().all(same_ceiling) {
-        let ceiling = curve((0, &lines[0]), CEILING, "ceiling: a perfect cache", Stroke::Dotted);
+        let ceiling = curve((0, &lines[0]), CEILING, "a perfect cache", Stroke::Dotted);
         hits.series.insert(0, Series { colour: Colour::GREY, ..ceiling });
     }
     let latency = if lines.len() <= 3 {
@@ -155,13 +183,15 @@ fn curves(sweep: &Sweep, main: &SweepAxis) -> Chart {
     } else {
         panel(P95.axis(), &[(P95, "", Stroke::Solid)])
     };
-    let cost = Metric::cost(sweep);
-    let more = [(THROTTLED, THROTTLED.shows_in(sweep)), (cost, !main.is("buckets") && cost.varies_in(sweep))];
-    let more = more
-        .into_iter()
-        .filter(|more| more.1)
-        .map(|(metric, _)| panel(metric.axis(), &[(metric, "", Stroke::Solid)]));
-    let panels = [hits, latency].into_iter().chain(more).filter(|panel| !panel.series.is_empty()).collect();
+    let cost = Metric::cost(&sweep.spots);
+    let alone = |metric: Metric| panel(metric.axis(), &[(metric, "", Stroke::Solid)]);
+    let is_capacity = main.is("ptu") || main.is("tpm");
+    let bill = (is_capacity || !main.is("buckets") && cost.moves_in(sweep)).then(|| alone(cost));
+    let panels = match is_capacity {
+        true => vec![Some(alone(THROTTLED)), bill, Some(latency)],
+        false => vec![Some(hits), Some(latency), Some(alone(THROTTLED)), bill],
+    };
+    let panels = panels.into_iter().flatten().filter(|panel| !panel.series.is_empty()).collect();
 
     let mut x = Axis::new(main.title(), Unit::Number, Spacing::Wide);
     if let Some((numbers, _)) = &main.numbers {
@@ -169,6 +199,10 @@ fn curves(sweep: &Sweep, main: &SweepAxis) -> Chart {
     }
     let mut marks = bucket_marks(sweep, main);
     let has_rule = !marks.is_empty();
+    marks.extend(chosen_buckets(main, &chosen(sweep, findings)).map(|(fewest, most)| Mark {
+        until: (most > fewest).then_some(most),
+        ..Mark::new(fewest, format!("use {}", Unit::Number.range(fewest, most)))
+    }));
     if let [line] = &lines[..] {
         marks.extend(
             line.iter()
@@ -178,15 +212,20 @@ fn curves(sweep: &Sweep, main: &SweepAxis) -> Chart {
     }
     Chart {
         name: "hit-and-latency".into(),
-        title: format!("Hit ratio and latency by {}, on {}", main.noun(), sweep.fleet()),
-        subtitle: match has_rule {
-            false => sweep.question.unwrap_or_default().into(),
-            true => {
-                "By the rule of thumb, a bucket should take 15 requests a minute at most, and 10 for comfort."
-                    .into()
-            }
+        title: format!(
+            "{} by {}, on {}",
+            if is_capacity { "Refused requests and cost" } else { "Hit ratio and latency" },
+            main.noun(),
+            sweep.fleet()
+        ),
+        subtitle: match sweep.spots[0].cell.setup.overflow_rpm.filter(|_| has_rule) {
+            None => sweep.question.unwrap_or_default().into(),
+            Some(limit) => format!(
+                "The rule of thumb looks only at the rate: at most {limit} requests a minute for a bucket, or two \
+                 thirds of that for headroom."
+            ),
         },
-        footnote: sweep.footnote(&(left_out(lines.concat().len(), sweep) + &intervals(sweep, "Bands"))),
+        footnote: sweep.footnote(&(sweep.left_out(lines.concat().len()) + &intervals(sweep, "Bands"))),
         plot: Plot::Lines(Lines { x, marks, panels }),
     }
 }
@@ -196,33 +235,42 @@ fn bucket_marks(sweep: &Sweep, main: &SweepAxis) -> Vec<Mark> {
     let counts =
         |spot: &Spot| (spot.cell.rule_of_thumb.minimum_buckets, spot.cell.rule_of_thumb.recommended_buckets);
     let (minimum, recommended) = counts(&sweep.spots[0]);
-    let applies =
-        |spot: &Spot| spot.cell.rule_of_thumb.prefix_rpm > 0.0 && counts(spot) == (minimum, recommended);
+    let applies = |spot: &Spot| {
+        spot.cell.rule_of_thumb.prefix_rpm > 0.0
+            && spot.cell.setup.overflow_rpm.is_some()
+            && counts(spot) == (minimum, recommended)
+    };
     let mark = |count: u32, name: &str| Mark::new(count.into(), format!("{name} {count}"));
     match main.is("buckets") && sweep.spots.iter().all(applies) {
         false => vec![],
-        true if minimum == recommended => vec![mark(minimum, "minimum and recommended")],
-        true => vec![mark(minimum, "minimum"), mark(recommended, "recommended")],
+        true if minimum == recommended => vec![mark(minimum, "rule of thumb")],
+        true => vec![mark(minimum, "minimum"), mark(recommended, "with headroom")],
     }
 }
 
 /// A row for each cell, where the settings are names and not a scale.
-fn side_by_side(sweep: &Sweep) -> Chart {
-    let cost = Metric::cost(sweep);
+fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
+    // Totals would blend workloads that fare differently.
+    let workloads = sweep.spots[0].cell.workloads.len();
+    let by_workload = workloads > 1 && workloads * sweep.spots.len() <= breakdowns::MOST_ROWS;
+    let cost = if by_workload { PER_1K } else { Metric::cost(&sweep.spots) };
     let mut columns = vec![(HIT, Colour::BLUE), (P95, Colour::RED), (cost, Colour::GREEN)];
     columns.extend(THROTTLED.shows_in(sweep).then_some((THROTTLED, Colour::PINK)));
-    let wide_runs = sweep.spots.iter().any(super::findings::one_run_misleads);
-    let (rows, remark) = breakdowns::rows(sweep, |spot| {
+    let wide_runs = findings.iter().any(|finding| finding.kind == FindingKind::OneRun);
+    let bars = |spot: &Spot| {
         let bar = |&(metric, colour): &(Metric, Colour)| {
             let Some(figure) = metric.of(spot) else {
                 return Bar { text: spot.absence().into(), ..Bar::default() };
             };
             let mut bar = Bar::of(LegendKey::new("", colour), figure, metric.unit);
             let beside = |name: &str, colour: Colour, other: Metric| {
-                other.of(spot).map(|at| (LegendKey::new(name, colour), exact(at.value)))
+                other
+                    .of(spot)
+                    .filter(|_| !by_workload || other == CEILING)
+                    .map(|at| (LegendKey::new(name, colour), exact(at.value)))
             };
             if metric == HIT {
-                bar.dots.extend(beside("ceiling: a perfect cache", Colour::GREY, CEILING));
+                bar.dots.extend(beside("a perfect cache", Colour::GREY, CEILING));
                 bar.dots.extend(beside("worst tenant", Colour::ORANGE, WORST_HIT));
             } else if metric == P95 {
                 bar.dots.extend(beside("worst tenant", Colour::ORANGE, SLOWEST_P95));
@@ -233,7 +281,21 @@ fn side_by_side(sweep: &Sweep) -> Chart {
             bar
         };
         columns.iter().map(bar).collect()
-    });
+    };
+    let (rows, remark) = if by_workload {
+        let each = (0..workloads)
+            .flat_map(|index| sweep.spots.iter().filter_map(move |spot| spot.workloads().nth(index)));
+        let row = |spot: Spot| {
+            let (workload, setting) = (spot.workload.unwrap_or_default().to_owned(), sweep.name(&spot, None));
+            match setting.is_empty() {
+                true => Row { group: setting, label: workload, bars: bars(&spot) },
+                false => Row { group: workload, label: setting, bars: bars(&spot) },
+            }
+        };
+        (each.map(row).collect(), String::new())
+    } else {
+        breakdowns::rows(sweep, bars)
+    };
     let axes =
         columns.iter().map(|(metric, _)| (Axis { spacing: Spacing::FromZero, ..metric.axis() }, vec![]));
     let runs = "The whiskers on TTFT hold nine single runs in ten: what one benchmark might show.";
@@ -245,63 +307,6 @@ fn side_by_side(sweep: &Sweep) -> Chart {
             .footnote(&(remark + &intervals(sweep, if wide_runs { "Other whiskers" } else { "Whiskers" }))),
         plot: Plot::Bars(Bars { columns: axes.collect(), rows }),
     }
-}
-
-fn over_time(sweep: &Sweep) -> Option<Chart> {
-    let mut spots: Line = sweep.spots.iter().collect();
-    if let Some(main) = sweep.main() {
-        spots = spread(&sweep.some_lines(main, (4 / main.labels.len()).max(1)).concat(), 4);
-    }
-    spots.retain(|spot| !spot.cell.timeline.is_empty());
-    spots.first()?;
-    let panel = |y: Axis, read: fn(&TimePoint) -> Option<f64>| {
-        let series = spots.iter().enumerate().filter(|(_, spot)| y.unit != Unit::Seconds || spot.is_timed());
-        let series = series.map(|(index, spot)| {
-            let point = |step: &TimePoint| {
-                Point::new(step.start_s.midpoint(step.end_s), exact(read(step).unwrap_or(f64::NAN)))
-            };
-            let points = spot.cell.timeline.iter().map(point).collect();
-            Series {
-                name: sweep.name(spot, None),
-                colour: Colour::series(index),
-                points,
-                ..Series::default()
-            }
-        });
-        let series: Vec<Series> = series.collect();
-        let shows = series.iter().flat_map(|series| &series.points).any(|point| point.y.value > 0.0);
-        (shows || y.title == HIT.title).then_some(Panel { y, marks: vec![], series })
-    };
-    let in_use = panel(Axis::new("Capacity in use", Unit::Share, Spacing::FromZero), |step| step.utilisation);
-    let mut rate =
-        panel(Axis::new("Requests a minute", Unit::Number, Spacing::FromZero), |step| Some(step.rpm));
-    if let Some(Panel { series, .. }) = &mut rate
-        && series.iter().all(|line| line.points == series[0].points)
-    {
-        *series = vec![Series { name: String::new(), colour: Colour::GREY, ..series[0].clone() }];
-    }
-    let panels = [
-        rate,
-        panel(Axis { spacing: Spacing::Fitted, ..HIT.axis() }, |step| step.hit_ratio),
-        panel(P95.axis(), |step| step.ttft_p95_s),
-        in_use.map(|panel| Panel { marks: vec![Mark::new(1.0, "full")], ..panel }),
-        panel(THROTTLED.axis(), |step| Some(step.throttled_share)),
-    ];
-    let step = spots[0].cell.timeline[0];
-    Some(Chart {
-        name: "over-time".into(),
-        title: format!("Over time, on {}", sweep.fleet()),
-        subtitle: format!(
-            "Each point pools every trial's requests in a step of {}.",
-            Unit::Duration.format(step.end_s - step.start_s)
-        ),
-        footnote: sweep.footnote(&left_out(spots.len(), sweep)),
-        plot: Plot::Lines(Lines {
-            x: Axis::new("Time since the start", Unit::Duration, Spacing::Fitted),
-            marks: vec![],
-            panels: panels.into_iter().flatten().collect(),
-        }),
-    })
 }
 
 fn heat_map(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
@@ -316,7 +321,7 @@ fn heat_map(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
     if lines.iter().any(|line| line.len() != lines[0].len()) {
         return None;
     }
-    let cost = Metric::cost(sweep);
+    let cost = Metric::cost(&sweep.spots);
     let figures = [(HIT, Colour::BLUE), (P95, Colour::RED), (THROTTLED, Colour::PINK), (cost, Colour::GREEN)];
     let figures = figures.into_iter().filter(|(metric, _)| *metric == HIT || metric.moves_in(sweep)).take(3);
     let grids = figures.map(|(metric, colour)| {
@@ -333,7 +338,7 @@ fn heat_map(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
         name: "heat-map".into(),
         title: format!("{} against {}, on {}", main.title(), others.join(" and "), sweep.fleet()),
         subtitle: format!("{} Darker is higher.", sweep.question.unwrap_or_default()),
-        footnote: sweep.footnote(&left_out(shown, sweep)),
+        footnote: sweep.footnote(&sweep.left_out(shown)),
         plot: Plot::Heat(Heat {
             x_title: main.title(),
             columns: lines[0].iter().map(|spot| main.label(spot).to_owned()).collect(),

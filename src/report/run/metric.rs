@@ -1,84 +1,137 @@
-//! The figures that cells are compared by, and when two of them really differ.
+//! The figures that cells are compared by.
 
-use super::sweep::{Spot, Sweep};
+use super::sweep::{Spot, Sweep, highest};
+use crate::compare::Contrast;
 use crate::report::chart::{Axis, Spacing, exact};
 use crate::report::format::Unit;
-use crate::result::{Causes, Figure};
+use crate::result::Figure;
 
 #[derive(Clone, Copy)]
 pub(super) struct Metric {
+    /// Its path in a cell's JSON.
+    pub path: &'static str,
     /// As a heading.
     pub title: &'static str,
     /// In a sentence.
     pub noun: &'static str,
     pub unit: Unit,
-    /// The least difference worth a word: of a share in points, of the rest as a ratio.
-    least: f64,
+    /// The least difference that matters: in points for a share, and as a ratio for the rest.
+    tolerance: f64,
     read: fn(&Spot) -> Option<Figure>,
 }
 
-const fn metric(
-    title: &'static str,
-    noun: &'static str,
-    unit: Unit,
-    least: f64,
-    read: fn(&Spot) -> Option<Figure>,
-) -> Metric {
-    Metric { title, noun, unit, least, read }
-}
-
-pub(super) const HIT: Metric = metric("Hit ratio", "the hit ratio", Unit::Share, 0.005, |spot| {
-    (spot.requests > 0).then_some(spot.hit_ratio)
-});
-pub(super) const CEILING: Metric = metric("Ceiling", "the ceiling", Unit::Share, 0.005, |spot| {
-    (spot.requests > 0).then_some(spot.hit_ceiling)
-});
-pub(super) const P50: Metric = metric("TTFT p50", "TTFT p50", Unit::Seconds, 0.05, |spot| {
-    spot.is_timed().then_some(spot.ttft_s.p50.figure)
-});
-pub(super) const P95: Metric = metric("TTFT p95", "TTFT p95", Unit::Seconds, 0.05, |spot| {
-    spot.is_timed().then_some(spot.ttft_s.p95.figure)
-});
-pub(super) const P99: Metric = metric("TTFT p99", "TTFT p99", Unit::Seconds, 0.05, |spot| {
-    spot.is_timed().then_some(spot.ttft_s.p99.figure)
-});
-pub(super) const MONTHLY: Metric = metric("Cost a month", "the monthly bill", Unit::Usd, 0.01, |spot| {
-    (spot.requests > 0 || spot.cell.usd_per_month.value > 0.0).then_some(spot.cell.usd_per_month)
-});
-pub(super) const PER_1K: Metric =
-    metric("Cost of 1,000 requests", "the cost of 1,000 requests", Unit::Usd, 0.01, |spot| {
-        (spot.requests > 0).then_some(spot.usd_per_1k_requests)
-    });
-pub(super) const THROTTLED: Metric =
-    metric("Throttled", "the throttled share", Unit::Share, 0.002, |spot| Some(spot.throttled_share));
-pub(super) const PEAK_PTU: Metric =
-    metric("PTUs for the peak", "the PTUs for the peak", Unit::Number, 0.1, |spot| {
-        spot.cell.ptu_to_buy.filter(|_| spot.cell.setup.ptu.is_some()).map(|ptu| exact(ptu.peak as f64))
-    });
-pub(super) const WORST_HIT: Metric =
-    metric("Worst tenant's hit ratio", "the worst tenant's hit ratio", Unit::Share, 0.01, |spot| {
-        spot.cell.worst_tenant.as_ref().map(|tenant| tenant.hit_ratio)
-    });
-pub(super) const SLOWEST_P95: Metric =
-    metric("Slowest tenant's p95", "the slowest tenant's p95", Unit::Seconds, 0.1, |spot| {
+pub(super) const HIT: Metric = Metric {
+    path: "hit_ratio",
+    title: "Hit ratio",
+    noun: "the hit ratio",
+    unit: Unit::Share,
+    tolerance: 0.005,
+    read: |spot| (spot.requests > 0).then_some(spot.hit_ratio),
+};
+pub(super) const CEILING: Metric = Metric {
+    path: "hit_ceiling",
+    title: "Perfect cache",
+    noun: "a perfect cache's hit ratio",
+    read: |spot| (spot.requests > 0).then_some(spot.hit_ceiling),
+    ..HIT
+};
+pub(super) const REQUEST_HITS: Metric = Metric {
+    path: "request_hit_ratio",
+    title: "Requests with a hit",
+    noun: "the share of requests with a hit",
+    read: |spot| (spot.requests > 0).then_some(spot.request_hit_ratio),
+    ..HIT
+};
+pub(super) const WORST_HIT: Metric = Metric {
+    path: "worst_tenant.hit_ratio",
+    title: "Worst tenant's hit ratio",
+    noun: "the worst tenant's hit ratio",
+    tolerance: 0.02,
+    read: |spot| spot.cell.worst_tenant.as_ref().map(|tenant| tenant.hit_ratio),
+    ..HIT
+};
+pub(super) const THROTTLED: Metric = Metric {
+    path: "throttled_share",
+    title: "Requests refused with a 429",
+    noun: "the share of requests that get a 429",
+    tolerance: 0.002,
+    read: |spot| Some(spot.throttled_share),
+    ..HIT
+};
+pub(super) const P95: Metric = Metric {
+    path: "ttft_s.p95",
+    title: "Time to first token, p95",
+    noun: "TTFT p95",
+    unit: Unit::Seconds,
+    tolerance: 0.05,
+    read: |spot| spot.is_timed().then_some(spot.ttft_s.p95.figure),
+};
+pub(super) const P50: Metric = Metric {
+    path: "ttft_s.p50",
+    title: "Time to first token, p50",
+    noun: "TTFT p50",
+    read: |spot| spot.is_timed().then_some(spot.ttft_s.p50.figure),
+    ..P95
+};
+pub(super) const P99: Metric = Metric {
+    path: "ttft_s.p99",
+    title: "Time to first token, p99",
+    noun: "TTFT p99",
+    read: |spot| spot.is_timed().then_some(spot.ttft_s.p99.figure),
+    ..P95
+};
+pub(super) const WAIT: Metric = Metric {
+    path: "wait_s.p95",
+    title: "Wait in a queue, p95",
+    noun: "the p95 wait in a machine's queue",
+    read: |spot| spot.is_timed().then_some(spot.wait_s.p95.figure),
+    ..P95
+};
+pub(super) const SLOWEST_P95: Metric = Metric {
+    path: "slowest_tenant.ttft_p95_s",
+    title: "Slowest tenant's p95",
+    noun: "the slowest tenant's TTFT p95",
+    tolerance: 0.1,
+    read: |spot| {
         spot.cell.slowest_tenant.as_ref().filter(|_| spot.is_timed()).map(|tenant| tenant.ttft_p95_s)
-    });
+    },
+    ..P95
+};
+pub(super) const MONTHLY: Metric = Metric {
+    path: "usd_per_month",
+    title: "Cost a month",
+    noun: "the monthly bill",
+    unit: Unit::Usd,
+    tolerance: 0.01,
+    read: |spot| {
+        (spot.requests > 0 || spot.cell.usd_per_month.value > 0.0).then_some(spot.cell.usd_per_month)
+    },
+};
+pub(super) const PER_1K: Metric = Metric {
+    path: "usd_per_1k_requests",
+    title: "Cost of 1,000 requests",
+    noun: "the cost of 1,000 requests",
+    read: |spot| (spot.requests > 0).then_some(spot.usd_per_1k_requests),
+    ..MONTHLY
+};
+
+/// A smaller share than this is written as `<0.1%`, and is not worth a column or a line.
+pub(super) const TRACE: f64 = 0.0005;
 
 impl PartialEq for Metric {
     fn eq(&self, other: &Self) -> bool {
-        self.title == other.title
+        self.path == other.path
     }
 }
 
 impl Metric {
-    /// A month's bill compares cells fairly only where they carry the same traffic.
-    pub(super) fn cost(sweep: &Sweep) -> Self {
-        let rates = || sweep.served().map(|spot| spot.rpm.value);
-        if rates().fold(0.0, f64::max) > 1.15 * rates().fold(f64::INFINITY, f64::min) {
-            PER_1K
-        } else {
-            MONTHLY
-        }
+    /// A month's bill compares cells fairly only where they are sent the same traffic.
+    pub(super) fn cost<'a>(spots: impl IntoIterator<Item = &'a Spot<'a>>) -> Self {
+        let served = spots.into_iter().filter(|spot| spot.requests > 0);
+        let sent = served.map(|spot| spot.rpm.value / (1.0 - spot.failed_share.value));
+        let (least, most) =
+            sent.fold((f64::INFINITY, 0.0), |(least, most), rpm| (rpm.min(least), rpm.max(most)));
+        if most > 1.15 * least { PER_1K } else { MONTHLY }
     }
 
     pub(super) fn of(&self, spot: &Spot) -> Option<Figure> {
@@ -96,25 +149,39 @@ impl Metric {
 
     /// Whether any cell has more than a trace of it.
     pub(super) fn shows_in(&self, sweep: &Sweep) -> bool {
-        sweep.spots.iter().any(|spot| self.of(spot).is_some_and(|figure| figure.value >= 0.0005))
+        sweep.spots.iter().any(|spot| self.of(spot).is_some_and(|figure| figure.value >= TRACE))
     }
 
-    /// How far apart two cells are, in points of a share or as the logarithm of a ratio. Zero where
-    /// their intervals overlap or the difference is too small to matter.
+    /// What the paired interval says of the step between two cells, if both have the figure.
+    pub(super) fn change(&self, from: &Spot, to: &Spot) -> Option<Contrast> {
+        let (mut before, mut after) = (self.of(from)?, self.of(to)?);
+        if before.low.is_none() || after.low.is_none() {
+            return Some(Contrast::Unclear);
+        }
+        if self.unit == Unit::Share {
+            // The tolerance is a share of the first figure, so moving that to one makes it points.
+            let shift = 1.0 - before.value;
+            for figure in [&mut before, &mut after] {
+                figure.value += shift;
+                [&mut figure.low, &mut figure.high].into_iter().flatten().for_each(|end| *end += shift);
+            }
+        }
+        Some(Contrast::between(&after, &before, self.tolerance))
+    }
+
+    pub(super) fn differs(&self, a: &Spot, b: &Spot) -> bool {
+        matches!(self.change(a, b), Some(Contrast::Higher | Contrast::Lower))
+    }
+
+    /// How far apart two estimates are, in points of a share or as the logarithm of a ratio. It is
+    /// zero where that is too little to matter, and says nothing of how sure the gap is.
     pub(super) fn gap(&self, a: &Spot, b: &Spot) -> f64 {
-        // Cells share their random traffic, whose volume blurs a month's bill but not a request's.
-        let is_clear_by_request = *self == MONTHLY && PER_1K.differs(a, b);
         let (Some(a), Some(b)) = (self.of(a), self.of(b)) else { return 0.0 };
         let gap = match self.unit {
             Unit::Share => (a.value - b.value).abs(),
             _ => (a.value.max(1e-9) / b.value.max(1e-9)).ln().abs(),
         };
-        let overlap = a.bounds().0 <= b.bounds().1 && b.bounds().0 <= a.bounds().1;
-        if overlap && !is_clear_by_request || gap < self.least { 0.0 } else { gap }
-    }
-
-    pub(super) fn differs(&self, a: &Spot, b: &Spot) -> bool {
-        self.gap(a, b) > 0.0
+        if gap < self.tolerance { 0.0 } else { gap }
     }
 
     /// The spots with the least and the most of it.
@@ -123,17 +190,13 @@ impl Metric {
         spots: impl IntoIterator<Item = &'a Spot<'a>>,
     ) -> Option<[&'a Spot<'a>; 2]> {
         let spots: Vec<&Spot> = spots.into_iter().filter(|spot| self.of(spot).is_some()).collect();
-        let end = |sign: f64| super::highest(&spots, |spot| sign * self.figure(spot).value).copied();
+        let end = |sign: f64| highest(&spots, |spot| sign * self.figure(spot).value).copied();
         Some([end(-1.0)?, end(1.0)?])
-    }
-
-    pub(super) fn varies_in(&self, sweep: &Sweep) -> bool {
-        self.extremes(&sweep.spots).is_some_and(|[least, most]| self.differs(least, most))
     }
 
     /// Whether it varies by enough to see on a chart.
     pub(super) fn moves_in(&self, sweep: &Sweep) -> bool {
-        self.extremes(&sweep.spots).is_some_and(|[least, most]| self.gap(least, most) >= 3.0 * self.least)
+        self.extremes(&sweep.spots).is_some_and(|[least, most]| self.gap(least, most) >= 3.0 * self.tolerance)
     }
 
     pub(super) fn axis(&self) -> Axis {
@@ -141,16 +204,3 @@ impl Metric {
         Axis::new(self.title, self.unit, spacing)
     }
 }
-
-/// Each cause's name for a legend, and what it says of the tokens.
-pub(super) const CAUSES: Causes<(&str, &str)> = Causes {
-    new: ("new", "were new: no earlier request had sent them"),
-    unaligned: (
-        "unaligned",
-        "matched, but were lost to the minimum length, the step or a missing breakpoint",
-    ),
-    elsewhere: ("elsewhere", "were cached elsewhere: on another machine or under another key"),
-    expired: ("expired", "had expired"),
-    evicted: ("evicted", "had been evicted from a full cache"),
-    not_ready: ("not ready", "were still being written by an earlier request"),
-};

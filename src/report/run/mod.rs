@@ -1,40 +1,62 @@
-//! The report of a run: only the sentences, columns and charts that its scenario makes meaningful.
+//! The report of a run: only the findings, columns and charts that its scenario makes meaningful.
 
 mod breakdowns;
 mod caveats;
 mod charts;
-mod effects;
 mod findings;
-mod lessons;
 mod measured;
 mod metric;
 mod sweep;
 mod tables;
+mod timeline;
 
-use self::sweep::Sweep;
-pub(super) use super::format::capitalised;
-use super::format::distinct;
+use serde::Serialize;
+
+pub use self::findings::{Evidence, Finding, FindingKind};
+use self::sweep::{Sweep, spread};
 use super::{Input, Report, csv};
 use crate::result::RunResult;
+
+/// A run's result with its findings: what `--json` prints and `results.json` holds.
+#[derive(Debug, Clone, Serialize)]
+pub struct Explained<'a> {
+    /// The result.
+    #[serde(flatten)]
+    pub result: &'a RunResult,
+    /// What it showed. Those that answer its question come first.
+    pub findings: Vec<Finding>,
+}
+
+impl<'a> Explained<'a> {
+    /// Works out the findings.
+    pub fn new(result: &'a RunResult) -> Self {
+        Self { result, findings: findings::of(result, &Sweep::new(result)) }
+    }
+}
 
 impl Report {
     /// What a run shows, with `results.json` and `results.csv` as its files.
     pub fn of_run(result: &RunResult) -> Self {
         let sweep = Sweep::new(result);
-        let json = serde_json::to_string_pretty(result).expect("a result has only text as keys");
-        let mut sentences = effects::of(&sweep);
-        sentences.extend(findings::of(&sweep));
-        let mut charts = charts::of(&sweep);
+        let explained = Explained { result, findings: findings::of(result, &sweep) };
+        let json = serde_json::to_string_pretty(&explained).expect("a result has only text as keys");
+        let messages = |answers: bool| -> Vec<String> {
+            let findings = explained.findings.iter().filter(|finding| finding.answers == answers);
+            findings.map(|finding| finding.message.clone()).collect()
+        };
+        let mut charts = charts::of(&sweep, &explained.findings);
+        charts.extend(timeline::chart(&sweep));
         charts.extend(breakdowns::of(&sweep));
         let mut report = Self {
             title: result.name().to_owned(),
-            subtitle: sweep.setup(),
+            subtitle: format!("Simulated with {}.", sweep.trials()),
             question: result.question().map(str::to_owned),
+            verdict: Some(messages(true).join(" ")).filter(|answer| !answer.is_empty()),
             inputs: Input::of_scenario(&result.scenario, &result.cells),
-            sentences,
-            tables: tables::of(&sweep),
+            sentences: messages(false),
+            tables: tables::of(result, &sweep),
             charts,
-            caveats: caveats::of(&sweep, result.on_calm_fleet.as_ref()),
+            caveats: caveats::of(&sweep),
             notes: result.notes.clone(),
             assumptions: result.assumptions.clone(),
             files: vec![
@@ -43,18 +65,15 @@ impl Report {
             ],
             ..Self::default()
         };
+        let found = report.sentences.len();
         measured::add(&mut report, result, &sweep);
+        // Where there are measurements, how near the simulation comes to them is the answer.
+        if report.sentences.len() > found {
+            let nearness = report.sentences.remove(0);
+            let place = report.sentences.len() - found;
+            report.sentences.splice(place..place, messages(true));
+            report.verdict = Some(nearness);
+        }
         report
     }
-}
-
-/// The item with the highest score; the first of equals.
-fn highest<T>(items: impl IntoIterator<Item = T>, score: impl Fn(&T) -> f64) -> Option<T> {
-    items.into_iter().min_by(|a, b| score(b).total_cmp(&score(a)))
-}
-
-/// At most `most` items, evenly spaced from the first to the last.
-fn spread<T: Clone>(items: &[T], most: usize) -> Vec<T> {
-    let count = items.len().min(most);
-    (0..count).map(|n| items[n * (items.len() - 1) / (count - 1).max(1)].clone()).collect()
 }

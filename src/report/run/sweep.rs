@@ -5,13 +5,13 @@ use std::ops::Deref;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::{capitalised, distinct, highest, spread};
-use crate::report::format::{self, Unit, count, list};
-use crate::result::{Cell, Figures, RunResult};
+use crate::report::format::{self, Unit, capitalised, count, distinct, list};
+use crate::result::{Causes, Cell, Figures, RunResult, WorkloadFigures};
 
 /// A setting that takes more than one value.
 pub(super) struct SweepAxis {
     pub index: usize,
+    path: String,
     /// The path, less the parts that go without saying.
     pub name: String,
     pub labels: Vec<String>,
@@ -22,6 +22,11 @@ pub(super) struct SweepAxis {
 /// A cell, and which value of each axis it has.
 pub(super) struct Spot<'a> {
     pub cell: &'a Cell,
+    /// The cell's place in the result.
+    pub index: usize,
+    /// Names the workload where the figures are only its own.
+    pub workload: Option<&'a str>,
+    figures: &'a Figures,
     pub at: Vec<usize>,
 }
 
@@ -32,6 +37,7 @@ pub(super) struct Sweep<'a> {
     pub axes: Vec<SweepAxis>,
     pub spots: Vec<Spot<'a>>,
     pub question: Option<&'a str>,
+    cases: &'a Value,
     /// The cells send requests of about one size, so they are choices and not different workloads.
     pub is_like_for_like: bool,
 }
@@ -43,7 +49,7 @@ impl SweepAxis {
         let name = format::one_line(short.filter(|field| *field != "type").unwrap_or(path));
         let name = name.strip_suffix(".profile").unwrap_or(&name).to_owned();
         let labels = values.iter().map(|value| format::value(value)).collect();
-        let mut axis = Self { index, name, labels, numbers: None };
+        let mut axis = Self { index, path: path.to_owned(), name, labels, numbers: None };
         let seconds = |value: &&Value| {
             let duration = value.as_str().and_then(|text| humantime::parse_duration(text).ok());
             duration.map(|duration| duration.as_secs_f64()).or(value.as_f64())
@@ -116,7 +122,11 @@ impl SweepAxis {
 impl<'a> Sweep<'a> {
     pub(super) fn new(result: &'a RunResult) -> Self {
         let cells = &result.cells;
-        let mut spots: Vec<Spot> = cells.iter().map(|cell| Spot { cell, at: Vec::new() }).collect();
+        let mut spots: Vec<Spot> = cells
+            .iter()
+            .enumerate()
+            .map(|(index, cell)| Spot { cell, index, workload: None, figures: &cell.figures, at: Vec::new() })
+            .collect();
         let mut axes = Vec::new();
         for path in distinct(cells.iter().flat_map(|cell| cell.settings.keys().cloned())) {
             let (mut values, mut places) = (Vec::new(), FxHashMap::default());
@@ -134,10 +144,10 @@ impl<'a> Sweep<'a> {
             }
         }
         let served = spots.iter().filter(|spot| spot.requests > 0);
-        let sizes = served.map(|spot| spot.tokens.input as f64 / spot.requests as f64);
+        let sizes = served.map(Spot::mean_input);
         let is_like_for_like =
             sizes.clone().fold(0.0, f64::max) <= 1.25 * sizes.fold(f64::INFINITY, f64::min);
-        Self { axes, spots, question: result.question(), is_like_for_like }
+        Self { axes, spots, question: result.question(), cases: &result.scenario["case"], is_like_for_like }
     }
 
     /// The axis that charts run along: bucket counts, or else the longest curve, or the longest.
@@ -153,6 +163,28 @@ impl<'a> Sweep<'a> {
     /// Cases that are different workloads, within each of which another axis is the choice.
     pub(super) fn is_context(&self, axis: &SweepAxis) -> bool {
         axis.is("case") && self.axes.len() > 1 && !self.is_like_for_like
+    }
+
+    /// The paths that a spot's value of an axis sets: the axis's own, or all of its case's.
+    fn paths<'s>(&'s self, axis: &'s SweepAxis, spot: &Spot) -> Vec<&'s str> {
+        let mut cases = self.cases.as_array().into_iter().flatten().filter_map(Value::as_object);
+        match cases.find(|case| axis.path == "case" && case.get("name") == spot.cell.settings.get("case")) {
+            Some(case) => case.keys().map(String::as_str).filter(|path| *path != "name").collect(),
+            None => vec![&axis.path],
+        }
+    }
+
+    /// Whether that value leaves the model, the deployment and the fleet as they are.
+    pub(super) fn changes_only_traffic(&self, axis: &SweepAxis, spot: &Spot) -> bool {
+        let tables = ["workload", "retention", "cache", "gateway"];
+        self.paths(axis, spot).iter().all(|path| tables.iter().any(|table| path.starts_with(table)))
+    }
+
+    /// Whether that value is an assumption about the provider, which no team can choose.
+    pub(super) fn changes_fleet(&self, axis: &SweepAxis, spot: &Spot) -> bool {
+        self.paths(axis, spot)
+            .iter()
+            .any(|path| ["fleet", "cache", "ptu."].iter().any(|table| path.starts_with(table)))
     }
 
     /// At most `most` lines. Where there are more, they differ in one axis only, the longest.
@@ -229,20 +261,18 @@ impl<'a> Sweep<'a> {
 
     fn fleet_size(&self) -> String {
         let machines = self.range(|cell| cell.setup.machines, "machine");
-        format!("{machines}, {} each", self.range(|cell| cell.setup.slots, "slot"))
+        format!("{machines}, each serving {} at once", self.range(|cell| cell.setup.slots, "request"))
     }
 
-    fn trials(&self) -> String {
+    pub(super) fn trials(&self) -> String {
         let length = self.each("lengths", |cell| Unit::Duration.format(cell.setup.duration_s));
         format!("{} of {length}", self.range(|cell| cell.trials, "trial"))
     }
 
     /// What was run, in a line.
-    pub(super) fn setup(&self) -> String {
+    fn setup(&self) -> String {
         let models = self.each("models", |cell| cell.setup.model.clone());
-        let providers = self.each("providers", |cell| {
-            cell.setup.provider.replace("azure", "Azure").replace("openai", "OpenAI")
-        });
+        let providers = self.each("providers", |cell| format::provider(&cell.setup.provider));
         let retention = match self.axes.iter().any(|axis| axis.is("retention")) {
             true => String::new(),
             false => format!(", {}", self.each("policies", |cell| format!("`{}`", cell.setup.retention))),
@@ -253,6 +283,14 @@ impl<'a> Sweep<'a> {
             self.fleet_size(),
             self.trials()
         )
+    }
+
+    /// Says so where a chart has room for only some of what was run.
+    pub(super) fn left_out(&self, shown: usize) -> String {
+        match self.spots.len() {
+            all if shown < all => format!("Shows {shown} of {all} settings; results.json has them all. "),
+            _ => String::new(),
+        }
     }
 
     /// What a chart must say to stand alone, after any remarks of its own.
@@ -268,7 +306,29 @@ impl<'a> Sweep<'a> {
     }
 }
 
-impl Spot<'_> {
+impl<'a> Spot<'a> {
+    /// The same cell with each workload's own figures; none where there is only one.
+    pub(super) fn workloads(&self) -> impl Iterator<Item = Self> {
+        let own = |own: &'a WorkloadFigures| Self {
+            workload: Some(&own.name),
+            figures: &own.figures,
+            at: self.at.clone(),
+            ..*self
+        };
+        self.cell.workloads.iter().map(own)
+    }
+
+    /// The input tokens of a request, on average.
+    pub(super) fn mean_input(&self) -> f64 {
+        self.tokens.input as f64 / self.requests as f64
+    }
+
+    /// The share of input tokens that each cause left uncached.
+    pub(super) fn uncached_shares(&self) -> Causes<f64> {
+        self.uncached_tokens
+            .zip(self.uncached_tokens, |tokens, _| tokens as f64 / self.tokens.input.max(1) as f64)
+    }
+
     /// Requests were served, and their latency means something.
     pub(super) fn is_timed(&self) -> bool {
         self.requests > 0 && !self.cell.saturated
@@ -284,7 +344,7 @@ impl Spot<'_> {
     }
 
     /// The policy that is taken at its best, or all that are in use where they are several.
-    pub(super) fn best_case_policy(&self) -> &str {
+    fn best_case_policy(&self) -> &str {
         let policies = &self.cell.setup.retention;
         policies.split(" + ").find(|policy| *policy == "24h").unwrap_or(policies)
     }
@@ -293,11 +353,22 @@ impl Spot<'_> {
 impl Deref for Spot<'_> {
     type Target = Figures;
     fn deref(&self) -> &Figures {
-        &self.cell.figures
+        self.figures
     }
 }
 
 /// Without the quotes and code marks that a sentence needs.
 pub(super) fn bare(text: &str) -> String {
     text.replace(['`', '“', '”'], "")
+}
+
+/// The item with the highest score; the first of equals.
+pub(super) fn highest<T>(items: impl IntoIterator<Item = T>, score: impl Fn(&T) -> f64) -> Option<T> {
+    items.into_iter().min_by(|a, b| score(b).total_cmp(&score(a)))
+}
+
+/// At most `most` items, evenly spaced from the first to the last.
+pub(super) fn spread<T: Clone>(items: &[T], most: usize) -> Vec<T> {
+    let count = items.len().min(most);
+    (0..count).map(|n| items[n * (items.len() - 1) / (count - 1).max(1)].clone()).collect()
 }

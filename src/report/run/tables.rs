@@ -1,18 +1,23 @@
 //! A run's tables.
 
+use super::breakdowns;
 use super::metric::{
-    CEILING, HIT, MONTHLY, Metric, P50, P95, P99, PER_1K, SLOWEST_P95, THROTTLED, WORST_HIT,
+    CEILING, HIT, MONTHLY, Metric, P50, P95, P99, PER_1K, SLOWEST_P95, THROTTLED, TRACE, WORST_HIT,
 };
 use super::sweep::{Spot, Sweep};
 use crate::report::format::Unit;
-use crate::report::{Column, Table, TableEntry};
-use crate::result::{Figure, Figures, Percentile, PtuToBuy};
+use crate::report::{Column, Table, TableEntry, reuse};
+use crate::result::{Figure, Figures, FleetRange, OnFleet, Percentile, PtuToBuy, RunResult};
 
-pub(super) fn of(sweep: &Sweep) -> Vec<Table> {
-    [Some(results(sweep)), capacity(sweep), workloads(sweep), Some(detail(sweep)), unprovisioned(sweep)]
-        .into_iter()
-        .flatten()
-        .collect()
+pub(super) fn of(result: &RunResult, sweep: &Sweep) -> Vec<Table> {
+    let mut tables: Vec<Table> =
+        [Some(results(sweep)), workloads(sweep), capacity(sweep)].into_iter().flatten().collect();
+    let shapes = breakdowns::shapes(sweep);
+    tables.extend(reuse::tables(
+        &shapes.iter().map(|(name, shape)| (name.as_str(), *shape)).collect::<Vec<_>>(),
+    ));
+    tables.extend([Some(detail(sweep)), unprovisioned(sweep)].into_iter().flatten());
+    tables
 }
 
 /// A table that grows by columns, with a row for each spot given.
@@ -54,7 +59,7 @@ impl<'a> Builder<'a> {
 
     /// Adds a share, unless it is nothing in every row.
     fn share(&mut self, title: &str, share: impl Fn(&Spot) -> Figure) {
-        if self.any(|spot| share(spot).value >= 0.0005) {
+        if self.any(|spot| share(spot).value >= TRACE) {
             let is_known = |spot: &Spot| spot.requests > 0 || share(spot).value > 0.0;
             self.column(title, |spot| is_known(spot).then(|| TableEntry::figure(share(spot), Unit::Share)));
         }
@@ -72,23 +77,31 @@ fn results(sweep: &Sweep) -> Table {
         });
     }
     if table.any(|spot| spot.overflow_share.value >= 0.01) {
-        table.share("overflow", |spot| spot.overflow_share);
+        table.share("overflowed", |spot| spot.overflow_share);
     }
-    table.share("throttled", |spot| THROTTLED.figure(spot));
-    table.metric("worst tenant hit", WORST_HIT);
-    table.metric("slowest tenant p95", SLOWEST_P95);
-    if Metric::cost(sweep) == PER_1K {
-        table.metric("cost per 1,000", PER_1K);
+    table.share("got a 429", |spot| THROTTLED.figure(spot));
+    table.metric("worst tenant's hit ratio", WORST_HIT);
+    table.metric("slowest tenant's p95", SLOWEST_P95);
+    if Metric::cost(&sweep.spots) == PER_1K {
+        table.metric("cost of 1,000 requests", PER_1K);
     }
     table.metric("cost a month", MONTHLY);
     let first = sweep.spots.first().map(|spot| spot.cell.rule_of_thumb.recommended_buckets);
-    if table.any(|spot| Some(spot.cell.rule_of_thumb.recommended_buckets) != first) {
-        table.column("buckets min/rec", |spot| {
+    if sweep.axes.iter().any(|axis| axis.is("rpm"))
+        && table.any(|spot| Some(spot.cell.rule_of_thumb.recommended_buckets) != first)
+    {
+        table.column("buckets by rule of thumb", |spot| {
             let rule = Some(spot.cell.rule_of_thumb).filter(|rule| rule.prefix_rpm > 0.0)?;
-            Some(format!("{}/{}", rule.minimum_buckets, rule.recommended_buckets).into())
+            Some(Unit::Number.range(rule.minimum_buckets.into(), rule.recommended_buckets.into()).into())
         });
     }
-    table.table
+    let mut note =
+        "The hit ratio is the share of input tokens that were cached. TTFT is the time to the first token."
+            .to_owned();
+    if table.any(|spot| spot.overflow_share.value >= 0.01) {
+        note += " A request overflows to another machine when its key or its machine is too busy.";
+    }
+    Table { note, ..table.table }
 }
 
 fn capacity(sweep: &Sweep) -> Option<Table> {
@@ -113,7 +126,7 @@ fn unprovisioned(sweep: &Sweep) -> Option<Table> {
     if table.any(|spot| spot.cell.setup.ptu.is_some()) {
         return None;
     }
-    table.metric("cost per 1,000", PER_1K);
+    table.metric("cost of 1,000 requests", PER_1K);
     table.metric("cost a month", MONTHLY);
     no_cache(&mut table);
     ptus(&mut table);
@@ -130,7 +143,7 @@ fn ptus(table: &mut Builder) {
 }
 
 fn no_cache(table: &mut Builder) {
-    table.column("month with no cache", |spot| {
+    table.column("cost a month with no cache", |spot| {
         Some(TableEntry::figure(spot.cell.usd_per_month_no_cache, Unit::Usd))
     });
 }
@@ -156,9 +169,9 @@ fn workloads(sweep: &Sweep) -> Option<Table> {
     column("p95", Unit::Seconds, |figures| figures.ttft_s.p95.figure);
     column("p99", Unit::Seconds, |figures| figures.ttft_s.p99.figure);
     if THROTTLED.shows_in(sweep) {
-        column("throttled", Unit::Share, |figures| figures.throttled_share);
+        column("got a 429", Unit::Share, |figures| figures.throttled_share);
     }
-    column("cost per 1,000", Unit::Usd, |figures| figures.usd_per_1k_requests);
+    column("cost of 1,000 requests", Unit::Usd, |figures| figures.usd_per_1k_requests);
     Some(table.table)
 }
 
@@ -168,7 +181,7 @@ fn detail(sweep: &Sweep) -> Table {
         |spot: &Spot, of: Percentile| spot.is_timed().then(|| TableEntry::figure(of.figure, Unit::Seconds));
     table.column("RPM", |spot| Some(Unit::Number.format(spot.rpm.value).into()));
     table.share("requests with a hit", |spot| spot.request_hit_ratio);
-    table.metric("hit ceiling", CEILING);
+    table.metric("perfect cache", CEILING);
     table.column("queue wait p95", |spot| latency(spot, spot.wait_s.p95));
     table.column("whole answer p95", |spot| latency(spot, spot.total_s.p95));
     table.column("TTFT p95 of one run", |spot| {
@@ -176,7 +189,7 @@ fn detail(sweep: &Sweep) -> Table {
         (spot.is_timed() && spot.cell.trials > 1).then(|| Unit::Seconds.range(trial_low, trial_high).into())
     });
 
-    let note = "Small print is the 95% interval. The ceiling is the hit ratio of one instant machine that ignores \
+    let note = "Small print is the 95% interval. A perfect cache is one instant machine that ignores \
                 keys and forgets nothing. Nine single runs in ten fall in the range of one run.";
     Table { note: note.into(), page_only: true, ..table.table }
 }

@@ -1,10 +1,11 @@
 //! Each built-in experiment teaches what its comment says.
 
 use prefixsim::Scenario;
+use prefixsim::report::Report;
 use prefixsim::result::Cell;
 
 use super::split;
-use crate::support::{assert_near, run};
+use crate::support::{assert_mentions, assert_near, run};
 
 /// An experiment's cells, with fewer trials and after `sets`.
 #[track_caller]
@@ -143,4 +144,27 @@ fn model_upgrade_reuses_nothing_until_the_prefix_is_marked() {
     let [old, unchanged, marked] = cells("model-upgrade", "");
     assert!(hit(&unchanged) == 0.0 && hit(&marked) > hit(&old) && hit(&old) > 0.9);
     assert!(usd(&unchanged) > unchanged.usd_per_month_no_cache.value && usd(&marked) < usd(&unchanged) / 3.0);
+}
+
+#[test]
+fn each_report_opens_with_the_answer_to_its_own_question() {
+    let answers: [(&str, &str, &[&str]); 9] = [
+        (
+            "bucket-sweep",
+            "retention=in_memory; sweep.workload.buckets=[1,3,32,512]",
+            &["Use 32 buckets", "`busy`"],
+        ),
+        ("nightly-batch", "duration=5h", &["For `chat`, going", "lowers TTFT p95"]),
+        ("ptu-rollout", "sweep.deployment.ptu=[600,1500]", &["refuses nothing is 1,500 PTUs"]),
+        ("agent-keys", "", &["`key = conversation` with “10k head", "`key = bucket` with “250k head"]),
+        ("skewed-tenants", "retention=in_memory", &["worst-off tenant does best with “shared buckets”"]),
+        ("retention-tail", "sweep.workload.prefixes=[9,12,20]", &["more than 5% of requests miss"]),
+        ("short-benchmark", "trials=100; duration=19m", &["One benchmark run can mislead"]),
+        ("minimum-prefix", "", &["1,023-token prefix to a 1,024-token prefix raises the hit ratio"]),
+        ("gateway", "sweep.gateway.deployments=[2,16]", &["`balance = random` lowers the hit ratio"]),
+    ];
+    for (name, sets, words) in answers {
+        let result = run(Scenario::built_in_text(name).unwrap(), &split(&format!("trials=6; {sets}")));
+        assert_mentions(&Report::of_run(&result).verdict.unwrap(), words);
+    }
 }

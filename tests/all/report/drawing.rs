@@ -96,9 +96,18 @@ fn the_bucket_charts_are_labelled_and_name_their_fleet() {
     };
     shows(
         "hit-vs-tail",
-        &["in_memory", "24h", "1 bucket: hits, but queues", "2", "3", "8", "32", "512 buckets: gone cold"],
+        &[
+            "in_memory",
+            "24h",
+            "1 bucket: requests queue",
+            "2",
+            "3",
+            "8",
+            "32 buckets: use this",
+            "512 buckets: entries expire",
+        ],
     );
-    shows("hit-and-latency", &["minimum 2", "recommended 3", "p50", "p95", "p99", "512"]);
+    shows("hit-and-latency", &["minimum 2", "with headroom 3", "p50", "p95", "p99", "512"]);
     shows("key-rates", &["overflow at 15", "bucket 0"]);
     shows("uncached-tokens", &["expired", "64.0%"]);
 }

@@ -1,9 +1,12 @@
-//! What a reader is shown. Results are made up here, so that each pattern is present or absent by construction.
+//! What a reader is shown. Most results are made up here, so that each pattern is present or absent by construction.
 
 mod csv;
 #[cfg(feature = "charts")]
 mod drawing;
+mod findings;
+#[cfg(feature = "cli")]
+mod keeping;
 mod made_up;
 mod output;
-mod sentences;
+
 mod text;

@@ -35,7 +35,7 @@ fn numbers_read_well() {
 fn the_hit_ratio_stands_beside_the_percentiles() {
     let lines = squeezed(&Report::of_run(&bucket_sweep()).terminal());
     assert!(
-        lines.contains(&"buckets retention hit ratio TTFT p50 p95 p99 overflow cost a month".into()),
+        lines.contains(&"buckets retention hit ratio TTFT p50 p95 p99 overflowed cost a month".into()),
         "{lines:#?}"
     );
     assert!(lines.contains(&"1 in_memory 96.1% 9.90 s 18.0 s 25.2 s 50.0% $5,027".into()), "{lines:#?}");
@@ -46,7 +46,7 @@ fn columns_appear_only_where_they_mean_something() {
     let mut one = cell(json!({}), 0.9, 2.0);
     let plain = Report::of_run(&run("plain", vec![one.clone()])).terminal();
     assert!(
-        ["throttled", "PTU", "tenant", "workload", "overflow"].iter().all(|word| !plain.contains(word)),
+        ["429", "PTU", "tenant", "workload", "overflow"].iter().all(|word| !plain.contains(word)),
         "{plain}"
     );
 
@@ -55,7 +55,7 @@ fn columns_appear_only_where_they_mean_something() {
         .map(|name| WorkloadFigures { name: name.into(), figures: one.figures.clone() })
         .into();
     let rich = Report::of_run(&run("rich", vec![one])).terminal();
-    assert!(["throttled", "By workload", "batch"].iter().all(|word| rich.contains(word)), "{rich}");
+    assert!(["429", "By workload", "batch"].iter().all(|word| rich.contains(word)), "{rich}");
 }
 
 #[test]
@@ -109,9 +109,16 @@ fn names_stay_text() {
 fn the_page_stands_alone_and_lists_its_assumptions() {
     let report = Report::of_run(&bucket_sweep());
     let page = report.html();
-    assert_eq!(page.matches("<svg").count(), report.charts.len());
+    assert_eq!(page.matches("<svg").count(), 2 * report.charts.len(), "a wide and a narrow drawing of each");
     assert!(["src=", "href=", "url(", "@import"].iter().all(|link| !page.contains(link)));
-    for fact in ["fleet.slots", ">assumed</td>", "a guess at a batch size", "2026-05-13", "8 to 128"] {
+    for fact in [
+        "fleet.slots",
+        ">assumed</td>",
+        "a guess at a batch size",
+        "2026-05-13",
+        "8 requests to 128 requests",
+        "serves at once",
+    ] {
         assert!(page.contains(fact), "{fact}");
     }
 }

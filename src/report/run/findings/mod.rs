@@ -1,0 +1,43 @@
+//! What a run showed, as a few findings that carry their evidence.
+
+mod answer;
+mod cell;
+mod change;
+mod finding;
+mod reruns;
+
+pub use finding::{Evidence, Finding, FindingKind};
+
+use super::sweep::Sweep;
+use crate::result::RunResult;
+
+/// The answer comes first.
+pub(super) fn of(result: &RunResult, sweep: &Sweep) -> Vec<Finding> {
+    let mut findings = answer::of(sweep);
+    if let ([], Some(only)) = (&sweep.axes[..], sweep.served().next()) {
+        findings.push(cell::summary(sweep, only));
+        findings.extend(cell::ptus(only));
+    }
+    let has = |findings: &[Finding], kind| findings.iter().any(|finding| finding.kind == kind);
+    // A sweep whose settings change nothing is answered by how much single runs differ.
+    let is_level = findings
+        .first()
+        .is_some_and(|first| [FindingKind::NoDifference, FindingKind::TooFewTrials].contains(&first.kind));
+    let is_about_misses = findings.first().is_some_and(|first| first.causes.contains(&"misses"));
+    findings.splice(..0, cell::one_run(sweep).filter(|_| is_level).map(|finding| finding.answering(true)));
+    findings.extend(change::tail_jump(sweep).map(|jump| jump.answering(is_about_misses)));
+    findings.extend(reruns::open_questions(result, sweep));
+    let more = [
+        reruns::without_hypothesis(result, sweep),
+        cell::overloaded(sweep),
+        cell::one_run(sweep).filter(|_| sweep.axes.is_empty()),
+        cell::worst_moment(sweep),
+        cell::throttled(sweep),
+        cell::worst_tenant(sweep).filter(|_| !has(&findings, FindingKind::WorstTenant)),
+        cell::uncached(sweep).filter(|_| findings.iter().all(|finding| finding.causes.is_empty())),
+        cell::rule_of_thumb(sweep),
+    ];
+    findings.extend(more.into_iter().flatten());
+    findings.sort_by_key(|finding| !finding.answers);
+    findings
+}

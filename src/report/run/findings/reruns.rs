@@ -1,0 +1,70 @@
+//! A cell that was run again under other assumptions.
+
+use super::finding::{Finding, FindingKind};
+use crate::report::format::{Unit, capitalised, distinct, list};
+use crate::report::reuse::range_sentence;
+use crate::report::run::metric::{HIT, MONTHLY, P95};
+use crate::report::run::sweep::{Sweep, highest};
+use crate::result::{Figure, RunResult};
+
+/// The slowest cell on a hypothetical fleet, beside the same on the other fleets.
+pub(super) fn without_hypothesis(result: &RunResult, sweep: &Sweep) -> Option<Finding> {
+    let checks = [("calm", &result.on_calm_fleet)];
+    let checks: Vec<_> =
+        checks.into_iter().filter_map(|(fleet, check)| Some((fleet, check.as_ref()?))).collect();
+    let spot = sweep.spots.get(checks.first()?.1.cell).filter(|spot| spot.requests > 0)?;
+    let others = checks.iter().map(|(fleet, check)| {
+        format!("{} on the `{fleet}` fleet", Unit::Seconds.format(check.ttft_s.p95.figure.value))
+    });
+    let here = if spot.is_timed() {
+        format!("TTFT p95 is {}", P95.text(spot))
+    } else {
+        "the queues keep growing".into()
+    };
+    let clause = format!(
+        "{here} on the `{}` fleet, which is a hypothesis. TTFT p95 is {}.",
+        spot.cell.setup.fleet,
+        list(&others.collect::<Vec<_>>())
+    );
+    let finding = Finding::new(FindingKind::OtherFleets, &[spot], &sweep.with(spot, None, &clause));
+    Some(checks.iter().fold(finding.showing(&[P95], &[spot]), |finding, (fleet, check)| {
+        finding.and(&format!("on_{fleet}_fleet.ttft_s.p95"), [check.ttft_s.p95.figure])
+    }))
+}
+
+/// For each undocumented rule, both answers in the cell where they differ most, if they do.
+pub(super) fn open_questions(result: &RunResult, sweep: &Sweep) -> Vec<Finding> {
+    let finding = |path: String| {
+        let answers = result.other_answers.iter().filter(|other| other.path == path);
+        let answers = answers.filter_map(|other| {
+            let spot = sweep.spots.get(other.cell).filter(|spot| spot.requests > 0)?;
+            Some((spot, other, (other.hit_ratio.value - spot.hit_ratio.value).abs()))
+        });
+        let (spot, other, _) = highest(answers.filter(|(.., gap)| *gap >= 0.005), |(.., gap)| *gap)?;
+        let figures = |hits: Figure, bill: Figure, load: Option<Figure>| {
+            let load = load.filter(|_| spot.cell.setup.ptu.is_some());
+            let parts = [
+                Some(format!("the hit ratio is {}", Unit::Share.format(hits.value))),
+                load.map(|ptus| format!("the mean load {} PTUs", Unit::Number.format(ptus.value))),
+                Some(format!("the bill {} a month", Unit::Usd.format(bill.value))),
+            ];
+            list(&parts.into_iter().flatten().collect::<Vec<_>>())
+        };
+        let clause = format!(
+            "if {}, as assumed here, {}. If {}, {}.",
+            other.answers[0],
+            figures(spot.hit_ratio, spot.cell.usd_per_month, spot.cell.ptu_needed),
+            other.answers[1],
+            figures(other.hit_ratio, other.usd_per_month, other.ptu_needed),
+        );
+        let message = format!("{} {}", other.question, capitalised(&sweep.with(spot, None, &clause)));
+        let finding =
+            Finding::new(FindingKind::OpenQuestion, &[spot], &message).showing(&[HIT, MONTHLY], &[spot]);
+        let finding = finding.and("other_answers.hit_ratio", [other.hit_ratio]);
+        Some(finding.and("other_answers.usd_per_month", [other.usd_per_month]))
+    };
+    distinct(result.other_answers.iter().map(|other| other.path.clone()))
+        .into_iter()
+        .filter_map(finding)
+        .collect()
+}
