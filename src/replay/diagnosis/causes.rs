@@ -17,7 +17,7 @@ const SHORTEST_PAUSE_S: f32 = 45.0;
 const STRONG_EVIDENCE: f64 = 15.0;
 /// Exposed requests must miss more often than the others by this share of requests.
 const MORE_MISSES: f64 = 0.25;
-const MORE_MISSES_WHEN_HOT: f64 = 0.1;
+const SOME_MORE_MISSES: f64 = 0.1;
 /// A rate at which misses are the rule.
 const MOSTLY: f64 = 0.75;
 /// Healthy services miss up to about this share of requests at random.
@@ -51,9 +51,10 @@ pub(super) fn charges(rows: &[&Row], reference: Reference) -> Vec<Charge> {
         charges: Vec::new(),
     };
     left.unread_writes();
-    left.cut_prefix();
+
     left.pauses(Cause::Expired, |row| row.basis == Basis::FollowUp);
     left.pauses(Cause::ColdStart, |row| row.basis != Basis::FollowUp);
+    left.cut_prefix();
     left.hot_keys();
     left.large_prompts();
     if !left.scattered() {
@@ -119,20 +120,25 @@ impl Unexplained<'_> {
         self.charge_those(Cause::WritesNotRead, |row| row.outcome == Outcome::Unread);
     }
 
-    /// Without a change in time, a shorter hit may as well be another prompt's, unless it is the rule.
+    /// A changed prefix cuts short every request that has it. A hit that is short now and then met a
+    /// cold cache that held the opening; and with no change in time, it may be another prompt's.
     fn cut_prefix(&mut self) {
-        let is_single_requests = self.rows.iter().all(|row| row.basis != Basis::Summed);
-        let is_the_rule = |among: fn(&Row) -> bool| self.rate(Outcome::InsidePrefix, among) >= MOSTLY;
-        if self.is_period()
-            || is_single_requests
-                && (is_the_rule(|_| true) || is_the_rule(|row| row.basis == Basis::FollowUp))
-        {
-            // What else missed would be all that is left, and look like a fault of its own.
-            let is_most = self.rate(Outcome::InsidePrefix, |_| true) >= 0.5;
-            self.charge_those(Cause::PrefixChanged, |row| row.outcome == Outcome::InsidePrefix);
-            if is_most {
-                self.rows.clear();
+        let rate = |among: fn(&Row) -> bool| self.rate(Outcome::InsidePrefix, among);
+        let is_most = rate(|_| true) >= if self.is_period() { 0.5 } else { MOSTLY };
+        let is_cut = match self.is_period() {
+            true if self.count(|row| row.follows_a_miss) >= FEW => {
+                is_most || rate(|row| row.follows_a_miss) >= 0.6
             }
+            true => is_most || rate(|row| row.basis != Basis::FollowUp) >= SOME_MORE_MISSES,
+            false => {
+                is_most && self.count(|row| row.basis == Basis::Summed) == 0
+                    || rate(|row| row.basis == Basis::FollowUp) >= MOSTLY
+            }
+        };
+        if is_cut {
+            self.charge_those(Cause::PrefixChanged, |row| row.outcome == Outcome::InsidePrefix);
+            // What else missed would be all that is left, and look like a fault of its own.
+            self.rows.retain(|_| !is_most);
         }
     }
 
@@ -141,10 +147,16 @@ impl Unexplained<'_> {
         let is_long = |row: &Row| is_timed(row) && row.pause_s >= KNOWN_PAUSE_S;
         let usual = self.reference.usual.unwrap_or_default();
         let timed = self.rows.iter().copied().filter(|row| is_timed(row));
-        let contrast = Contrast::best(timed, |row| row.pause_s, SHORTEST_PAUSE_S).filter(|contrast| {
-            let needed = if contrast.threshold >= KNOWN_PAUSE_S { SOME_EVIDENCE } else { STRONG_EVIDENCE };
-            contrast.evidence >= needed && contrast.above >= contrast.below + MORE_MISSES
-        });
+        let contrast = Contrast::best(
+            timed,
+            |row| row.pause_s,
+            SHORTEST_PAUSE_S,
+            |contrast| {
+                let needed =
+                    if contrast.threshold >= KNOWN_PAUSE_S { SOME_EVIDENCE } else { STRONG_EVIDENCE };
+                contrast.evidence >= needed && contrast.above >= contrast.below + MORE_MISSES
+            },
+        );
         // Where every request follows a long pause, there is nothing in these rows to compare with.
         let always_paused = || {
             let (long, usually) = (self.sums(is_long), Sums::of_those(usual, is_long));
@@ -188,8 +200,8 @@ impl Unexplained<'_> {
                 let contrast = Contrast::between(&cool, &hot);
                 // In a period, requests under the rate that miss as often show another cause.
                 let all_suffer =
-                    own.count >= hot.count / 2 && own.miss_rate() + MORE_MISSES_WHEN_HOT > hot.miss_rate();
-                contrast.above >= contrast.below + MORE_MISSES_WHEN_HOT
+                    own.count >= hot.count / 2 && own.miss_rate() + SOME_MORE_MISSES > hot.miss_rate();
+                contrast.above >= contrast.below + SOME_MORE_MISSES
                     && contrast.evidence >= SOME_EVIDENCE
                     && !all_suffer
             }
@@ -205,7 +217,9 @@ impl Unexplained<'_> {
     fn large_prompts(&mut self) {
         let usual = self.reference.usual.unwrap_or_default();
         let all = self.rows.iter().chain(usual).copied().filter(|row| row.basis == Basis::FollowUp);
-        let Some(contrast) = Contrast::best(all.clone(), |row| row.input as f32, 0.0) else { return };
+        let Some(contrast) = Contrast::best(all.clone(), |row| row.input as f32, 0.0, |_| true) else {
+            return;
+        };
         let is_large = |row: &Row| row.basis == Basis::FollowUp && row.input as f32 >= contrast.threshold;
         let small = Sums::of(all.filter(|row| !is_large(row)));
         // In one growing conversation, a change in time is also a change in length. It is taken
@@ -317,7 +331,12 @@ impl Contrast {
     }
 
     /// The threshold, from `least` up, that best tells more misses above it from fewer below.
-    fn best<'a>(rows: impl Iterator<Item = &'a Row>, measure: fn(&Row) -> f32, least: f32) -> Option<Self> {
+    fn best<'a>(
+        rows: impl Iterator<Item = &'a Row>,
+        measure: fn(&Row) -> f32,
+        least: f32,
+        is_enough: fn(&Self) -> bool,
+    ) -> Option<Self> {
         let mut points: Vec<(f32, bool)> =
             rows.filter(|row| row.is_evidence()).map(|row| (measure(row), row.is_miss())).collect();
         let (all, all_misses) =
@@ -333,7 +352,7 @@ impl Contrast {
                 .then(|| Self::of_counts(same[0].0, [all_misses - misses, all - above], [misses, above]))
         });
         contrasts
-            .filter(|contrast| contrast.above > contrast.below && contrast.evidence > 0.0)
+            .filter(|contrast| contrast.above > contrast.below && is_enough(contrast))
             .max_by(|a, b| a.evidence.total_cmp(&b.evidence))
     }
 }

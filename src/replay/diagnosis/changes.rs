@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::labels::{LabelColumn, Labels, Role};
 use super::row::{Outcome, Row};
+use crate::units::Time;
 
 /// Cuts are first tried at this many even shares of the requests, and as many of the misses.
 const CANDIDATES: u32 = 80;
@@ -16,6 +17,8 @@ const REFINEMENTS: usize = 5;
 const MOST_LABELS: usize = 2;
 /// Of one column, only this many of the values with the most misses can be set apart.
 const MOST_APART: usize = 40;
+/// One column divides a group into at most this many parts, and what is left.
+const MOST_PARTS: usize = 12;
 
 #[derive(Clone, Copy, Default)]
 struct Counts([u32; Outcome::COUNT]);
@@ -92,56 +95,80 @@ impl<'a> Group<'a> {
         costs.sum::<f64>() + penalty(self.rows.len()) * self.periods.len() as f64
     }
 
-    /// The values of a column that are better explained alone, then the other rows.
-    fn split(&self, column: &LabelColumn) -> Option<Split<'a>> {
+    /// What its periods foretell of rows at the same times.
+    fn forecast(&self) -> Forecast {
+        let period = |period: &Range<usize>| {
+            (self.rows[period.start].time, Counts::of(&self.rows[period.clone()]).surprises())
+        };
+        Forecast(self.periods.iter().map(period).collect())
+    }
+
+    /// Sets apart the values of a column that this group explains badly. Those that behave alike,
+    /// such as the buckets of one application, stay together.
+    fn split(&self, column: &LabelColumn) -> Option<Split> {
         let mut rows = vec![Vec::new(); column.size()];
-        let mut costs_here = vec![0.0; column.size()];
-        for period in self.periods.iter().map(|period| &self.rows[period.clone()]) {
-            let surprises = Counts::of(period).surprises();
-            for row in period {
-                rows[column.value(row.labels)].push(*row);
-                costs_here[column.value(row.labels)] +=
-                    surprises[row.outcome as usize] * f64::from(row.weight());
-            }
-        }
+        self.rows.iter().for_each(|row| rows[column.value(row.labels)].push(*row));
         let mut values: Vec<usize> = (0..rows.len()).filter(|value| !rows[*value].is_empty()).collect();
         if values.len() < 2 {
             return None;
         }
+        let mut forecasts = vec![self.forecast()];
+        let costs_here: Vec<f64> = rows.iter().map(|rows| forecasts[0].cost(rows)).collect();
         values.sort_by(|a, b| costs_here[*b].total_cmp(&costs_here[*a]));
-        let mut split = Split { gain: 0.0, apart: Vec::new(), others: Vec::new() };
-        let mut is_apart = vec![false; column.size()];
-        for value in values.into_iter().take(MOST_APART) {
-            let group = Group::new(std::mem::take(&mut rows[value]));
-            let gain = costs_here[value] - group.cost();
-            if gain > 0.0 {
-                is_apart[value] = true;
-                split.gain += gain;
-                split.apart.push(group);
+        let mut split = Split { gain: 0.0, parts: vec![0; column.size()] };
+        for (rank, value) in values.into_iter().enumerate() {
+            let rows = std::mem::take(&mut rows[value]);
+            let elsewhere =
+                forecasts.iter().enumerate().skip(1).map(|(part, forecast)| (forecast.cost(&rows), part));
+            let costs = std::iter::once((costs_here[value], 0)).chain(elsewhere);
+            let (mut cost, mut part) = costs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
+            if rank < MOST_APART && forecasts.len() <= MOST_PARTS {
+                let alone = Group::new(rows);
+                if alone.cost() < cost {
+                    (cost, part) = (alone.cost(), forecasts.len());
+                    forecasts.push(alone.forecast());
+                }
             }
+            split.gain += costs_here[value] - cost;
+            split.parts[value] = part;
         }
-        split.others.extend(self.rows.iter().filter(|row| !is_apart[column.value(row.labels)]));
-        (!split.apart.is_empty()).then_some(split)
+        (forecasts.len() > 1).then_some(split)
     }
 
     fn divide(self, columns: &[&LabelColumn], labels_left: usize, groups: &mut Vec<Self>) {
-        let splits = columns.iter().filter(|_| labels_left > 0).filter_map(|column| self.split(column));
-        // Of columns that say the same, the first is taken.
-        let Some(split) = splits.reduce(|best, next| if next.gain > best.gain { next } else { best }) else {
-            return groups.push(self);
-        };
-        drop(self);
-        let others = (!split.others.is_empty()).then(|| Group::new(split.others));
-        for group in split.apart.into_iter().chain(others) {
-            group.divide(columns, labels_left - 1, groups);
+        let tried = columns.iter().filter(|_| labels_left > 0);
+        let splits = tried.filter_map(|column| Some((column, self.split(column)?)));
+        // Of columns that say much the same, the first is taken: an app's name and not its keys.
+        let best = splits.reduce(|best, next| if next.1.gain > 1.1 * best.1.gain { next } else { best });
+        let Some((column, split)) = best else { return groups.push(self) };
+        let mut parts = vec![Vec::new(); MOST_PARTS + 1];
+        self.rows.into_iter().for_each(|row| parts[split.parts[column.value(row.labels)]].push(row));
+        for rows in parts.into_iter().filter(|rows| !rows.is_empty()) {
+            Group::new(rows).divide(columns, labels_left - 1, groups);
         }
     }
 }
 
-struct Split<'a> {
+struct Split {
     gain: f64,
-    apart: Vec<Group<'a>>,
-    others: Vec<&'a Row>,
+    /// For each value of the column, the part that it goes to. Part 0 is what is left.
+    parts: Vec<usize>,
+}
+
+/// When each period starts, and what a request of each outcome costs in it.
+struct Forecast(Vec<(Time, [f64; Outcome::COUNT])>);
+
+impl Forecast {
+    fn cost(&self, rows: &[&Row]) -> f64 {
+        let mut period = 0;
+        let cost = |row: &&Row| {
+            while self.0.get(period + 1).is_some_and(|(start, _)| *start <= row.time) {
+                period += 1;
+            }
+            self.0[period].1[row.outcome as usize] * f64::from(row.weight())
+        };
+        rows.iter().map(cost).sum()
+    }
 }
 
 /// Divides one model's rows.

@@ -10,8 +10,8 @@ use crate::units::Time;
 
 /// A fault is worth over this share of its group's bill in its period.
 const WORTH_TELLING: f64 = 0.05;
-/// New conversations find the prefix cold in any quiet hour. That is a fault only at this share.
-const COSTLY_COLD_STARTS: f64 = 0.2;
+/// What also happens by itself, such as cold starts in a quiet hour, is a fault only at this share.
+const COSTLY: f64 = 0.2;
 /// Misses with no pattern are a fault only at this rate.
 const MANY_MISSES: f64 = 0.25;
 /// A period stands out if this share more of its requests miss than in the group's best periods.
@@ -169,6 +169,7 @@ fn date(
     cool: Sums,
 ) -> Vec<(Range<usize>, Charge)> {
     let usual_charges = charges(sample, Reference { usual: None, cool });
+    let whole = Sums::of(rows.iter().copied());
     let usual_reusable = Sums::of(sample.iter().copied()).reusable;
     let usual_charge = |cause| usual_charges.iter().find(|charge| charge.cause == cause);
     let mut dated: Vec<(Range<usize>, Charge)> = Vec::new();
@@ -189,8 +190,20 @@ fn date(
             charge.cause = Cause::Unexplained;
         }
         charge.usd = sums.extra_usd_over(usual);
-        let is_usual_fault = usual_charge(charge.cause).is_some_and(|usual| is_fault(usual, sample));
-        if is_usual_fault && sums.miss_rate() < MUCH_WORSE * usual.miss_rate() {
+        // A service that scatters requests does so more at some times, in ways that mimic other causes.
+        let is_noisy = usual_charge(Cause::Scattered).is_some();
+        let elsewhere = share(whole.misses - sums.misses, whole.count - sums.count);
+        let is_much_worse = |usual: f64| sums.miss_rate() >= MUCH_WORSE * usual;
+        let is_event = match charge.cause {
+            Cause::Scattered | Cause::Unexplained if is_noisy => {
+                is_much_worse(elsewhere) && charge.usd > COSTLY * sums.usd
+            }
+            cause if usual_charge(cause).is_some_and(|usual| is_fault(usual, sample)) => {
+                is_much_worse(usual.miss_rate())
+            }
+            _ => !is_noisy || charge.usd > COSTLY * sums.usd,
+        };
+        if !is_event {
             continue;
         }
         match dated.last_mut() {
@@ -201,7 +214,7 @@ fn date(
             _ => dated.push((range, charge)),
         }
     }
-    let bill = Sums::of(rows.iter().copied()).usd;
+
     let cold_periods = dated.iter().filter(|(_, charge)| charge.cause == Cause::ColdStart).count();
     dated.retain(|(range, charge)| {
         let sums = Sums::of(rows[range.clone()].iter().copied());
@@ -210,7 +223,7 @@ fn date(
             Cause::ColdStart => {
                 let paused = Sums::of_those(sample, |row| row.pause_s >= charge.threshold);
                 paused.count >= 10 && paused.miss_rate() < 0.3
-                    || cold_periods == 1 && charge.usd > 0.01 * bill
+                    || cold_periods == 1 && charge.usd > 0.01 * whole.usd
             }
             Cause::Unexplained => sums.miss_rate() >= MANY_MISSES,
             _ => true,
@@ -234,7 +247,7 @@ fn is_fault(charge: &Charge, rows: &[&Row]) -> bool {
         Cause::ColdStart => {
             let openings = Sums::of_those(rows, |row| row.basis == Basis::Opening);
             let is_single_turn = 2 * openings.count > sums.count && openings.miss_rate() >= MANY_MISSES;
-            charge.threshold > 0.0 && (is_single_turn || charge.usd > COSTLY_COLD_STARTS * sums.usd)
+            charge.threshold > 0.0 && (is_single_turn || charge.usd > COSTLY * sums.usd)
         }
         Cause::Unexplained => {
             let is_sure = |row: &Row| match row.basis {
@@ -278,7 +291,7 @@ impl<'a> Fault<'a> {
     }
 
     fn is_same_as(&self, other: &Self) -> bool {
-        let miss_rate = |fault: &Self| Sums::of(fault.parts[0].iter().copied()).miss_rate();
+        let sums = |fault: &Self| Sums::of(fault.parts[0].iter().copied());
         self.charge.cause == other.charge.cause
             && self.is_priced == other.is_priced
             && match (&self.period, &other.period) {
@@ -290,7 +303,10 @@ impl<'a> Fault<'a> {
                 // Prompts belong to one application, but routing and lifetimes are common to all.
                 (None, None) => match self.charge.cause {
                     Cause::PrefixChanged | Cause::HistoryNotReused => self.stop() == other.stop(),
-                    _ => (0.4..2.5).contains(&(miss_rate(self) / miss_rate(other))),
+                    _ => {
+                        sums(other).misses < 20
+                            || (0.4..2.5).contains(&(sums(self).miss_rate() / sums(other).miss_rate()))
+                    }
                 },
                 _ => false,
             }

@@ -5,9 +5,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::row::{Row, share};
 use crate::logs::{ModelLog, Request};
 use crate::replay::result::UNNAMED_MODEL;
+use crate::units::format::list;
 
 /// A column with more values than this does not tell applications apart.
 const MOST_VALUES: usize = 64;
+/// More values than this are counted and not named.
+const MOST_NAMES: usize = 4;
 /// A column is tested for versions on about this many requests.
 const SAMPLE: usize = 20_000;
 /// Values replace one another if they alternate this many times less than they would by chance.
@@ -193,21 +196,25 @@ impl Labels {
     pub(super) fn name(&self, rows: &[&Row]) -> Vec<String> {
         let mut matching: Vec<u32> = (0..self.requests.len() as u32).collect();
         let requests = |sets: &[u32]| sets.iter().map(|set| self.requests[*set as usize]).sum::<u64>();
-        let mut common: Vec<(&LabelColumn, usize)> = (self.columns.iter())
-            .filter_map(|column| Some((column, usual_value(column, rows.iter().copied(), 0.98)?)))
-            .collect();
-        let with = |sets: &[u32], (column, value): (&LabelColumn, usize)| -> Vec<u32> {
-            sets.iter().copied().filter(|set| column.value(*set) == value).collect()
+        let with = |sets: &[u32], column: &LabelColumn, values: &[usize]| -> Vec<u32> {
+            sets.iter().copied().filter(|set| values.binary_search(&column.value(*set)).is_ok()).collect()
         };
-        // The narrowest first, but versions and keys only where nothing else tells the rows apart.
-        common.sort_by_cached_key(|label| {
-            (label.0.role == Role::Caching, label.0.is_version(), requests(&with(&matching, *label)))
+        let mut labels: Vec<(&LabelColumn, Vec<usize>)> =
+            self.columns.iter().filter_map(|column| Some((column, values_of(column, rows)?))).collect();
+        // The narrowest first, but lists, versions and keys only where nothing else tells the rows apart.
+        labels.sort_by_cached_key(|(column, values)| {
+            let narrowed = requests(&with(&matching, column, values));
+            (column.role == Role::Caching, values.len() > 1, column.is_version(), narrowed)
         });
         let mut names = Vec::new();
-        for label in common {
-            let narrower = with(&matching, label);
-            if share(requests(&narrower), requests(&matching)) < 0.95 {
-                names.push(label.0.words(label.1));
+        for (column, values) in labels {
+            let narrower = with(&matching, column, &values);
+            let needed = if values.len() > 1 && column.role == Role::Caching { 0.7 } else { 0.9 };
+            if share(requests(&narrower), requests(&matching)) < needed {
+                names.push(match values.len() {
+                    ..=MOST_NAMES => list(&Vec::from_iter(values.iter().map(|value| column.words(*value)))),
+                    count => format!("{count} values of `{}`", column.name),
+                });
                 matching = narrower;
             }
         }
@@ -221,7 +228,7 @@ impl Labels {
             let before = usual.iter().filter(|row| column.value(row.labels) == value).count();
             (share(before as u64, usual.len() as u64) < 0.3).then(|| column.words(value))
         };
-        self.columns.iter().filter(|column| column.role == Role::Logged).filter_map(new).collect()
+        self.columns.iter().filter(|column| column.role != Role::Model).filter_map(new).collect()
     }
 
     pub(super) fn model(&self, row: &Row) -> &str {
@@ -230,10 +237,17 @@ impl Labels {
         name.map_or(UNNAMED_MODEL, String::as_str)
     }
 
-    /// Whether these rows are next to all of the log.
-    pub(super) fn is_all(&self, rows: usize) -> bool {
-        share(rows as u64, self.requests.iter().sum()) >= 0.95
+    /// The share of the log's rows that so many are.
+    pub(super) fn share_of_log(&self, rows: usize) -> f64 {
+        share(rows as u64, self.requests.iter().sum())
     }
+}
+
+/// The values that these rows have, in order, unless some have none.
+fn values_of(column: &LabelColumn, rows: &[&Row]) -> Option<Vec<usize>> {
+    let mut is_used = vec![false; column.size()];
+    rows.iter().for_each(|row| is_used[column.value(row.labels)] = true);
+    (!is_used[0]).then(|| (1..is_used.len()).filter(|value| is_used[*value]).collect())
 }
 
 /// The value that at least a share of the rows have.

@@ -6,11 +6,10 @@ use super::row::{Basis, Outcome, Row, Sums, quantile, share};
 use crate::replay::calendar::Calendar;
 use crate::replay::result::{Cause, Diagnosis};
 use crate::units::Time;
-use crate::units::format::{Unit, count, distinct, list};
+use crate::units::format::{Unit, count, distinct};
 
 /// A fault that lasts as long as its group is dated if the group covers less of the log than this.
 const MOST_OF_THE_LOG: f64 = 0.75;
-const MOST_NAMES: usize = 4;
 
 /// `log` is the time that the whole log covers.
 pub(super) fn describe(fault: &Fault, labels: &Labels, calendar: Calendar, log: (Time, Time)) -> Diagnosis {
@@ -48,7 +47,11 @@ pub(super) fn describe(fault: &Fault, labels: &Labels, calendar: Calendar, log: 
         format!("Extra cost: {}, {} of these requests' bill.", Unit::Usd.format(usd), percent(usd / sums.usd))
     });
     let (evidence, next_step) = explain(fault, &rows, &sums, labels);
-    let subject = if subject.is_empty() { "Throughout the log" } else { &subject };
+    let subject = match labels.share_of_log(rows.len()) {
+        _ if !subject.is_empty() => subject,
+        0.9.. => "Throughout the log".to_owned(),
+        share => format!("In {} of the log", percent(share)),
+    };
     Diagnosis {
         code: fault.charge.cause,
         usd,
@@ -79,20 +82,6 @@ fn missed(sums: &Sums) -> String {
 
 fn group(fault: &Fault, rows: &[&Row], labels: &Labels) -> Option<String> {
     let mut names = labels.name(rows);
-    let mut parts: Vec<String> = fault.parts.iter().map(|rows| labels.name(rows).join(", ")).collect();
-    let is_all =
-        labels.is_all(rows.len() + fault.period.as_ref().map_or(0, |period| period.usual.count as usize));
-    if names.is_empty() && !is_all && parts.iter().all(|name| !name.is_empty()) {
-        if parts.len() > MOST_NAMES {
-            let others = parts.split_off(MOST_NAMES - 1).len();
-            parts.push(format!("{others} others"));
-        }
-        names.push(if parts.iter().any(|name| name.contains(", ")) {
-            parts.join("; ")
-        } else {
-            list(&parts)
-        });
-    }
     for name in fault.period.iter().flat_map(|period| labels.new_in(rows, &period.sample)) {
         if !names.iter().any(|known| known.contains(&name)) {
             names.push(name);
@@ -222,14 +211,22 @@ fn explain(fault: &Fault, rows: &[&Row], sums: &Sums, labels: &Labels) -> (Strin
 }
 
 fn pauses(rows: &[&Row], threshold: f32) -> String {
-    let paused = Sums::of_those(rows, |row| row.pause_s >= threshold);
-    let others = Sums::of_those(rows, |row| row.pause_s < threshold);
+    let is_paused = |row: &Row| row.pause_s >= threshold;
+    // A follow-up's pause is its conversation's, and any other request's is its prefix's.
+    let lost = |wanted: bool| {
+        Sums::of_those(rows, |row| is_paused(row) && (row.basis == Basis::FollowUp) == wanted).extra_usd
+    };
+    let of_follow_ups = lost(true) >= lost(false);
+    let counts = |row: &Row| (row.basis == Basis::FollowUp) == of_follow_ups;
+    let paused = Sums::of_those(rows, |row| counts(row) && is_paused(row));
+    let others = Sums::of_those(rows, |row| counts(row) && row.pause_s < threshold);
+    let what = if of_follow_ups { "follow-ups missed their history" } else { "requests missed their prefix" };
     let against = match others.count {
         0 => String::new(),
         _ => format!(", against {} after shorter ones", percent(others.miss_rate())),
     };
     let pause = Unit::Duration.format(threshold.into());
-    format!("After pauses of {pause} or more, {} requests missed{against}.", missed(&paused))
+    format!("After pauses of {pause} or more, {} {what}{against}.", missed(&paused))
 }
 
 fn hot_key(fault: &Fault, rows: &[&Row]) -> String {

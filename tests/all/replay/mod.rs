@@ -1,6 +1,8 @@
 //! `prefixsim replay`, through the command line.
 
 pub(crate) mod formats;
+mod planted;
+mod traffic;
 
 use serde_json::{Value, json};
 
