@@ -14,13 +14,11 @@
 //! # Ok::<(), prefixsim::Error>(())
 //! ```
 
-mod alternatives;
 pub(crate) mod calendar;
 mod diagnosis;
 pub(crate) mod observed;
 mod prices;
 mod result;
-pub(crate) mod settings;
 mod simulated;
 
 pub use crate::stats::{Percentiles, Period, Period as Step};

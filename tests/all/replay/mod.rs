@@ -1,6 +1,8 @@
 //! `prefixsim replay`, through the command line.
 
+mod diagnosis;
 pub(crate) mod formats;
+mod observed;
 mod planted;
 mod traffic;
 
