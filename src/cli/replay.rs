@@ -17,9 +17,9 @@ pub(super) struct Args {
     /// A fleet from `prefixsim list`, or a file from `prefixsim fit` [default: the model's]
     #[arg(long, value_name = "FLEET")]
     fleet: Option<String>,
-    /// Multiply the traffic, by overlaying this many copies with conversations of their own
+    /// Multiply the traffic, such as by 1.6, with copies that have conversations of their own
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    copies: Option<u32>,
+    copies: Option<f64>,
     /// Show and diagnose the log, and simulate nothing
     #[arg(long)]
     observed_only: bool,

@@ -288,8 +288,8 @@ pub struct Comparison {
     pub misses_log: bool,
     /// How the prefix that conversations share is known.
     pub sharing: Sharing,
-    /// How many copies of the log the ranked settings carry.
-    pub copies: u32,
+    /// The traffic that the ranked settings carry, as a multiple of the log's.
+    pub copies: f64,
     /// The logged setting among them.
     pub baseline: usize,
     /// Best first. Each is the cheapest of the rest whose TTFT p95 is within 25% of the shortest;

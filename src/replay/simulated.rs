@@ -29,11 +29,11 @@ impl ReplayResult {
             None if trace.nodes.iter().any(|node| node.shared) => Sharing::Inferred,
             None => Sharing::Unknown,
         };
-        let copies = workload.copies;
+        let copies = workload.scale;
         let study = setting.study(log, trace)?;
         let mut run = sweep::run(&study, progress)?;
         // With copies, the logged setting comes twice: at the log's rate, then at theirs.
-        let (as_logged, ranked_from) = (self.cells.len(), usize::from(copies > 1));
+        let (as_logged, ranked_from) = (self.cells.len(), usize::from(copies != 1.0));
         let baseline = as_logged + ranked_from;
         let agreement = Agreement::of(log, &run.cells[0]);
         let has_unsimulated_fault = model.prompt_fault_share > LARGE_FAULT;

@@ -120,7 +120,7 @@ pub(super) fn simulated(model: &ModelReplay, comparison: &Comparison, cells: &[C
 fn choice(comparison: &Comparison, cells: &[Cell]) -> String {
     let (today, best) = (&cells[comparison.baseline], &cells[comparison.ranking[0]]);
     let at = match comparison.copies {
-        1 => "In simulation".to_owned(),
+        1.0 => "In simulation".to_owned(),
         copies => format!("In simulation at {copies} times the traffic"),
     };
     if comparison.ranking[0] == comparison.baseline {

@@ -205,7 +205,7 @@ pub(super) fn ranking(comparison: &Comparison, cells: &[Cell]) -> Table {
         row
     };
     let traffic = match comparison.copies {
-        1 => "The same requests".to_owned(),
+        1.0 => "The same requests".to_owned(),
         copies => format!("{copies} times the traffic"),
     };
     let figures = ["hit ratio", "TTFT p50", "p95", "p99", "per 1,000 requests", "change"];
