@@ -189,8 +189,8 @@ pub struct TokenSums {
     pub input: u64,
     /// Input read from the cache, in the requests that say.
     pub cached: Option<u64>,
-    /// Input written to the cache, where the log counts any.
-    #[serde(default)]
+    /// Input written to the cache; left out where the log counts none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub written: Option<u64>,
     /// Output, reasoning included.
     pub output: u64,

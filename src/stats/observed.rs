@@ -108,7 +108,7 @@ pub(crate) fn periods(log: &ModelLog, most: usize) -> Vec<Period> {
         Period {
             start_s: start.secs(),
             end_s: end.secs(),
-            rpm: requests.iter().map(|request| f64::from(request.calls)).sum::<f64>()
+            rpm: requests.iter().map(|request| u64::from(request.calls)).sum::<u64>() as f64
                 / (end - start).minutes(),
             hit_ratio: Hits::of(requests).ratio(),
             ttft_s: percentiles(requests.iter().filter_map(Request::ttft_s)),

@@ -191,7 +191,7 @@ fn date(
         }
         charge.usd = sums.extra_usd_over(usual);
         // A service that scatters requests does so more at some times, in ways that mimic other causes.
-        let is_noisy = usual_charge(Cause::Scattered).is_some();
+        let is_noisy = usual_charge(Cause::Scattered).is_some() || usual.miss_rate() >= MANY_MISSES;
         let elsewhere = share(whole.misses - sums.misses, whole.count - sums.count);
         let is_much_worse = |usual: f64| sums.miss_rate() >= MUCH_WORSE * usual;
         let is_event = match charge.cause {

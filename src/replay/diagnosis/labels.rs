@@ -213,6 +213,7 @@ impl Labels {
             if share(requests(&narrower), requests(&matching)) < needed {
                 names.push(match values.len() {
                     ..=MOST_NAMES => list(&Vec::from_iter(values.iter().map(|value| column.words(*value)))),
+
                     count => format!("{count} values of `{}`", column.name),
                 });
                 matching = narrower;

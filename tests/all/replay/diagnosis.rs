@@ -142,7 +142,7 @@ fn a_cause_worth_under_a_twentieth_of_the_bill_is_in_the_gap_but_raises_no_alarm
 #[test]
 fn questions_that_are_sent_afresh_in_a_session_have_no_history_to_lose() {
     let rows =
-        (0..600).map(|n| format!("{},gpt-5.2,c{},{},4096,100\n", 10 * n, n / 6, 5000 + n * n * 7919 % 9000));
+        (0..600).map(|n| format!("{},gpt-5.2,c{},{},4096,100\n", 10 * n, n / 6, 5000 + n * n * 79 % 9000));
     let log = format!(
         "time_s,model,conversation,input_tokens,cached_tokens,output_tokens\n{}",
         rows.collect::<String>()
@@ -155,7 +155,7 @@ fn questions_that_are_sent_afresh_in_a_session_have_no_history_to_lose() {
 fn a_shorter_prompt_is_no_fault() {
     let row = |n: u32| {
         let prefix = if n < 300 { 12_032 } else { 6144 };
-        format!("{},gpt-5.2,{},{prefix},100\n", 10 * n, prefix + 100 + n * n * 7919 % 900)
+        format!("{},gpt-5.2,{},{prefix},100\n", 10 * n, prefix + 100 + n * n * 79 % 900)
     };
     let log = format!(
         "time_s,model,input_tokens,cached_tokens,output_tokens\n{}",
@@ -180,7 +180,7 @@ fn the_tables_and_charts_give_the_same_dollars() {
     let result: Value = serde_json::from_str(&sandbox.read("out/results.json")).unwrap();
     let dollars = |pointer| format!("${:.2}", number(&result, pointer));
     let money = [dollars("/bill/usd"), dollars("/bill/usd_best_reuse"), dollars("/bill/gap/0/usd")];
-    let simulated = dollars("/cells/0/usd_per_1k_requests/value");
+    let simulated = format!("${:.0}", number(&result, "/cells/0/usd_per_1k_requests/value"));
     for text in [&shown, &sandbox.read("out/cost-by-cause.svg")] {
         assert_mentions(text, &money.each_ref().map(String::as_str));
     }

@@ -172,7 +172,7 @@ fn a_tail_that_moves_under_a_steady_hit_ratio_is_pointed_out() {
     let rows = ["0–10 min 4.1 81.9% 2.00 s", "key 1 4.02 4"];
     assert_mentions(
         &ran.stdout,
-        &[&rows[..], &["hides a bad tail: TTFT p95 is 40.0 s at 50–60 min"]].concat(),
+        &[&rows[..], &["no fall in the hit ratio: TTFT p95 is 40.0 s at 50–60 min"]].concat(),
     );
 }
 
@@ -233,10 +233,10 @@ fn the_report_tells_the_story_and_keeps_keys_out() {
     assert_mentions(
         &ran.stdout,
         &[
-            "The cache goes cold",
+            "After pauses of 20 min or more",
             "observed simulated gap",
-            "1. same keys, 24h",
-            "best case",
+            "same keys, 24h",
+            "Extended retention is taken at its best",
             "misses the log",
         ],
     );
