@@ -3,18 +3,19 @@
 //! The unit of work is a batch: every twentieth trial of one cell, in order. Batches may run anywhere
 //! and in any order, even in other processes, and still give the same result to the last bit.
 
+mod other_fleets;
+
 use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rayon::prelude::*;
 
-use crate::catalog::Fleet;
+pub use self::other_fleets::{add_fleet_ranges, fleet_range};
 use crate::engine::{CHECK_EVERY, simulate_together};
-use crate::result::{CalmCheck, Cell, FORMAT, OtherAnswer, RunResult};
+use crate::result::{Cell, FORMAT, OtherAnswer, RunResult};
 use crate::scenario::{Config, OpenQuestion, Study};
 use crate::stats::{BATCHES, Merge, Recorder, Tally, summarise};
-use crate::units::Slots;
 use crate::{Error, Result};
 
 /// Lets another thread follow a run, or stop it.
@@ -117,15 +118,22 @@ pub fn merge_batches(config: &Config, batches: &[Tally]) -> Cell {
 
 /// The result, from all the study's cells in order.
 pub fn finish(study: &Study, cells: Vec<Cell>, progress: &Progress) -> Result<RunResult> {
-    Ok(RunResult {
+    let mut result = RunResult {
         format: FORMAT,
         scenario: study.scenario.clone(),
-        on_calm_fleet: on_calm_fleet(study, &cells, progress)?,
-        other_answers: other_answers(study, progress)?,
         cells,
+        on_calm_fleet: None,
+        on_measured_fleet: None,
+        other_answers: other_answers(study, progress)?,
+        fleet_ranges: Vec::new(),
         assumptions: study.assumptions.clone(),
         notes: study.notes.clone(),
-    })
+    };
+    other_fleets::try_without_tight_slots(study, &mut result, progress)?;
+    if study.cells.len() == 1 {
+        add_fleet_ranges(study, &mut result, progress)?;
+    }
+    Ok(result)
 }
 
 /// Runs cells again with the other answer to each open question, on the same traffic.
@@ -144,15 +152,4 @@ fn other_answers(study: &Study, progress: &Progress) -> Result<Vec<OtherAnswer>>
         })
     };
     study.other_answers.par_iter().map(run).collect()
-}
-
-/// A tail on `"tight"` slots rests on a hypothesis, so the worst is tried without it.
-fn on_calm_fleet(study: &Study, cells: &[Cell], progress: &Progress) -> Result<Option<CalmCheck>> {
-    let tail = |index: &usize| cells[*index].figures.ttft_s.p95.figure.value;
-    let tight = (0..cells.len()).rev().filter(|&index| cells[index].setup.tight);
-    let Some(cell) = tight.max_by(|a, b| tail(a).total_cmp(&tail(b))) else { return Ok(None) };
-    let mut config = study.cells[cell].clone();
-    config.slots = config.slots.max(Fleet::load("calm")?.slots.get().copied().unwrap_or_default());
-    (config.fleet.slots, config.trials) = (Slots::Is(config.slots), batches(&config));
-    Ok(Some(CalmCheck { cell, ttft_s: run_cell(&config, progress)?.figures.ttft_s }))
 }

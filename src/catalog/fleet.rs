@@ -134,11 +134,6 @@ impl Profile {
         Ok(Self { fleet: file.read(Fleet::check)?, file, measured_on, rules })
     }
 
-    /// The rules that replace the model's under a retention policy, on any provider.
-    pub(crate) fn cache_rules(&self, retention: &str) -> Sourced {
-        self.cache_rules_for("", "", retention)
-    }
-
     /// The rules that replace a model's own on a provider, under a retention policy. Those for one
     /// policy win over those for all, and then those for any provider over those for one, so that a
     /// file can replace whatever it extends.

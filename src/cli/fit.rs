@@ -1,9 +1,11 @@
 //! `prefixsim fit`.
 
+use std::cell::RefCell;
+
 use super::log::LogArgs;
 use super::options::{Output, Simulation, say, say_notes, with_progress};
 use crate::fit::fit;
-use crate::report::{self, Report, fit::FLEET_FILE};
+use crate::report::{Report, fit::FLEET_FILE};
 use crate::{Result, Scenario};
 
 #[derive(clap::Args)]
@@ -19,14 +21,20 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<()> {
     args.simulation.start_threads()?;
     let log = args.log.read()?;
-    let adjust =
-        |scenario: &mut Scenario| args.log.apply(scenario).and_then(|()| args.simulation.apply(scenario));
+    let logged_setting = RefCell::new(None);
+    let adjust = |scenario: &mut Scenario| {
+        args.log.apply(scenario)?;
+        args.simulation.apply(scenario)?;
+        logged_setting.replace(Some(scenario.clone()));
+        Ok(())
+    };
     let result = with_progress(None, |progress| fit(&log, args.log.model.as_deref(), adjust, progress))?;
     say_notes(&result.notes);
+    let mut inputs = args.log.logs.clone();
+    inputs.extend(logged_setting.into_inner().iter().flat_map(Scenario::files_read));
     let name = format!("fit-{}", result.name);
-    args.output.show(&name, &result, || Report::of_fit(&result))?;
-    if !args.output.no_files {
-        let file = args.output.out.unwrap_or_else(|| report::default_dir(&name)).join(FLEET_FILE);
+    if let Some(folder) = args.output.deliver(&name, &inputs, &result, || Report::of_fit(&result))? {
+        let file = folder.join(FLEET_FILE);
         say(format_args!(
             "The fleet is {}; any command takes it as `--set fleet.profile=FILE`",
             file.display()

@@ -5,8 +5,8 @@ use toml::{Table, Value};
 use super::Field;
 use super::fitter::Fitter;
 use crate::Result;
-use crate::catalog::{CacheRules, Profile};
-use crate::document::write;
+use crate::catalog::{CacheRules, Fleet, Profile};
+use crate::document::{read, write};
 use crate::logs::ModelLog;
 use crate::result::Figure;
 use crate::scenario::Config;
@@ -54,8 +54,9 @@ pub(super) fn text(fitter: &Fitter, log: &ModelLog, name: &str) -> Result<String
     let mut text = format!(
         "# Written by `prefixsim fit`. A range holds the values that fit the log about as well.\nabout = {about}\nextends = {extends}\n\n"
     );
-    text += &lines(write(&config.fleet), write(&parent.fleet));
-    let inherited = parent.cache_rules_for(config.provider.name(), config.model.name(), &load.retention);
+    let standard: Fleet = read(config.model.fleet_file(&parent).values(&Table::new()), "fleet")?;
+    text += &lines(write(&config.fleet), write(&standard));
+    let inherited = config.model.measured_rules(&parent, &load.retention);
     let standard = rules(&config.model.rules(&load.policy, &inherited.values(&Table::new()))?);
     let mut of_policy = rules(&load.rules);
     let mut take =

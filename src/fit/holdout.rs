@@ -5,10 +5,10 @@ use rayon::prelude::*;
 use super::fitter::{Served, play};
 use super::{Holdout, Prediction, Shapes, SlowSpell};
 use crate::logs::Request;
-use crate::replay::Percentiles;
-use crate::replay::observed::percentiles;
 use crate::result::{FollowUps, ReuseShape};
 use crate::scenario::Config;
+use crate::stats::Percentiles;
+use crate::stats::observed::percentiles;
 use crate::stats::{ReuseTally, Turn};
 use crate::trace::Trace;
 

@@ -46,9 +46,9 @@ use self::estimate::Inputs;
 use crate::catalog::Fleet;
 use crate::compare::{LoggedSetting, unknown_model};
 use crate::logs::{Log, ModelLog, Request};
-use crate::replay::observed::timeline;
 use crate::result::{FORMAT, Figure};
 use crate::scenario::Config;
+use crate::stats::observed::timeline;
 use crate::sweep::Progress;
 use crate::trace::{Inference, Trace};
 use crate::units::{Limit, Time};
@@ -67,7 +67,7 @@ fn enough(requests: usize) -> bool {
 }
 
 /// Fits a fleet to a log's requests to `model`, or to its busiest model. `adjust` changes the scenario
-/// that stands for the logged setting, as in [`crate::replay::replay`]; its fleet gives the defaults.
+/// that stands for the logged setting, as for `replay`; its fleet gives the defaults.
 pub fn fit(
     log: &Log,
     model: Option<&str>,
@@ -127,6 +127,7 @@ pub fn fit(
         model: base.model.name().to_owned(),
         retention: base.loads[0].retention.clone(),
         requests: earlier as u64,
+        provider: base.provider.to_string(),
         default_fleet: base.fleet_name.clone(),
         unidentified: fields().filter(|field| !fitter.fitted.contains_key(field)).collect(),
         defaults: fields()

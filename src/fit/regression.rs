@@ -87,7 +87,11 @@ fn reweigh(rows: &[Row], held: Held, line: Terms, scale: f64) -> (Terms, Terms) 
 }
 
 fn estimates(rows: &[Row], line: Terms) -> Estimates {
-    let mut rest: Vec<f64> = rows.iter().map(|row| residual(row, line) + line[0]).collect();
+    // Decoding speed varies too, and in long answers that would pass for overhead. So only the shorter half count.
+    let mut outputs: Vec<f64> = rows.iter().map(|(terms, _)| terms[3]).collect();
+    let median = *outputs.select_nth_unstable_by(rows.len() / 2, f64::total_cmp).1;
+    let shorter = rows.iter().filter(|(terms, _)| terms[3] <= median);
+    let mut rest: Vec<f64> = shorter.map(|row| residual(row, line) + line[0]).collect();
     rest.sort_unstable_by(f64::total_cmp);
     [line[0], line[1], line[2], line[3], quantile(&rest, 0.5), quantile(&rest, 0.95)]
 }

@@ -12,6 +12,7 @@ use super::fitter::{Fitter, Served, play};
 use super::repeats::Repeat;
 use crate::result::Figure;
 use crate::scenario::Config;
+use crate::trace::Inference;
 use crate::units::Time;
 
 /// The search plays the log some hundred times, so at most this much of it.
@@ -166,6 +167,12 @@ impl Search<'_> {
         MISFIT_BY_CHANCE * 3.0 * (bands + WEIGHT_OF_TOTALS)
     }
 
+    /// The largest misfit that cannot be told from `least`. Where even that is large, the model is not
+    /// the whole truth, and the doubt is that much greater.
+    fn as_good_as(&self, least: f64) -> f64 {
+        least + TELLING * (least / self.by_chance()).max(1.0)
+    }
+
     /// The best of some routings, and its misfit.
     fn best_of(&mut self, mut routings: Vec<Routing>) -> (Routing, f64) {
         routings.sort_unstable();
@@ -203,9 +210,7 @@ impl Search<'_> {
 
     /// Each field of `best`, with the range of the routings that fit about as well.
     fn figures(&self, best: Routing) -> [(Field, Figure); 4] {
-        let least = self.misfits[&best];
-        // Where even the best misfits, the model is not the whole truth, and the doubt is that much greater.
-        let limit = least + TELLING * (least / self.by_chance()).max(1.0);
+        let limit = self.as_good_as(self.misfits[&best]);
         let as_good =
             || self.misfits.iter().filter(|(routing, misfit)| routing.replicas > 0 && **misfit <= limit);
         std::array::from_fn(|at| {
@@ -228,11 +233,17 @@ pub(super) fn fit(fitter: &mut Fitter, repeats: &[Option<Repeat>], soon: f64) ->
     let counts = |(index, repeat): (usize, &Option<Repeat>)| {
         Some((index, repeat.filter(|repeat| repeat.gap <= soon && fitter.logged[index].cached.is_some())?))
     };
-    let repeats: Vec<_> = repeats.iter().take(MOST_PLAYED).enumerate().filter_map(counts).collect();
+    let mut repeats: Vec<_> = repeats.iter().take(MOST_PLAYED).enumerate().filter_map(counts).collect();
+    // A conversation's own history is known, where a shared prefix may only be inferred.
+    let is_own = |(_, repeat): &(usize, Repeat)| !fitter.trace.nodes[repeat.node as usize].shared;
+    let is_guessed = fitter.trace.inferred.contains(&Inference::PrefixLength);
+    let rests_on_guess = is_guessed && repeats.iter().filter(|repeat| is_own(repeat)).count() < LEAST_REPEATS;
+    repeats.retain(|repeat| !is_guessed || rests_on_guess || is_own(repeat));
     let Some(&(last, _)) = repeats.last().filter(|_| repeats.len() >= LEAST_REPEATS) else {
         return give_up(fitter, "too few requests with a cached count soon repeat a prompt under its key");
     };
-    let evidence = format!("what {} repeats within {soon} s kept and lost", repeats.len());
+    let proviso = if rests_on_guess { ", if prompts that look alike share their prefix" } else { "" };
+    let evidence = format!("what {} repeats within {soon} s kept and lost{proviso}", repeats.len());
     let config = Config { duration: fitter.requests[last].arrival + Time(1), ..fitter.config.clone() };
     let logged = shape(&repeats, std::slice::from_ref(&fitter.logged));
     let mut search = Search { fitter, config, repeats, logged, misfits: BTreeMap::new() };
@@ -248,7 +259,7 @@ pub(super) fn fit(fitter: &mut Fitter, repeats: &[Option<Repeat>], soon: f64) ->
     if simplest > search.by_chance() {
         let (best, misfit) = search.best_with_replicas(known);
         // Where the default is about as good, the best is still the better forecast.
-        if misfit + TELLING < 0.8 * on_one && misfit < on_default {
+        if search.as_good_as(misfit) < on_one && misfit < on_default {
             for (field, figure) in search.figures(best) {
                 fitter.accept(field, figure, &evidence);
             }

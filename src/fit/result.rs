@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Field;
-use crate::replay::Step;
 use crate::result::{Figure, ReuseShape};
+use crate::stats::Period;
 
 /// A fleet estimated from a log.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct FitResult {
     pub requests: u64,
     /// What the log tells, with 95% intervals. An end is null where the log sets no limit.
     pub fleet: BTreeMap<Field, Figure>,
+    /// Who hosts the model.
+    #[serde(default)]
+    pub provider: String,
     /// The fleet that gives the defaults.
     #[serde(default)]
     pub default_fleet: String,
@@ -37,7 +40,7 @@ pub struct FitResult {
     /// The later part of the log, against the simulation of it.
     pub holdout: Holdout,
     /// The whole log over time.
-    pub timeline: Vec<Step>,
+    pub timeline: Vec<Period>,
     /// The fleet file's text.
     pub fleet_file: String,
     /// What was skipped, inferred or assumed in the log.

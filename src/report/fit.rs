@@ -1,26 +1,36 @@
 //! The report of a fit: what the log tells, what it does not, and how well that predicts the rest.
 
 use super::chart::{
-    Axis, Bar, Bars, Colour, Key, Lines, Mark, Panel, Plot, Point, Row, Series, Spacing, exact,
+    Axis, Bar, Bars, Colour, LegendKey, Lines, Mark, Panel, Plot, Point, Row, Series, Spacing, exact,
 };
 use super::format::{Unit, count, list};
-use super::{Chart, Column, Entry, Report, Table};
-use crate::fit::{Field, FitResult, Prediction};
-use crate::replay::{Percentiles, Step};
+use super::{Chart, Column, Input, Report, Table, TableEntry, reuse};
+use crate::fit::{Field, FitResult, Prediction, Shapes};
+use crate::stats::{Percentiles, Period};
 
 /// The name of the fleet file in the report's folder.
 pub const FLEET_FILE: &str = "fitted.toml";
 /// Only the longest congestion episodes are listed.
 const MOST_SPELLS: usize = 12;
-/// A prediction is poor beyond this many points of hit ratio, or this share of a latency.
+/// A prediction is poor beyond this much of the hit ratio or of the follow-ups, or this share of a latency.
 const POOR_HITS: f64 = 0.025;
+const POOR_SHAPE: f64 = 0.05;
 const POOR_LATENCY: f64 = 0.25;
 
 impl Report {
     /// What a fit shows, with the fleet file and `results.json` as its files.
     pub fn of_fit(result: &FitResult) -> Self {
         let json = serde_json::to_string_pretty(result).expect("a result has only text as keys");
-        let tables = [fitted(result), unidentified(result), spells(result), holdout(result)];
+        let Shapes { observed, fitted: on_fitted, default } = &result.holdout.reuse;
+        let shapes = [("the log", observed), ("fitted fleet", on_fitted), ("default fleet", default)];
+        let tables = std::iter::once(holdout(result)).chain(reuse::tables(&shapes)).chain([
+            fitted(result),
+            unidentified(result),
+            spells(result),
+        ]);
+        let footnote = format!("The last fifth of {}, simulated without its cached counts.", result.name);
+        let shape_charts =
+            reuse::charts(&shapes).into_iter().map(|chart| Chart { footnote: footnote.clone(), ..chart });
         Self {
             title: format!("A fleet fitted to {}", result.name),
             subtitle: format!(
@@ -30,12 +40,11 @@ impl Report {
                 count(result.requests, "request"),
                 Unit::Number.format(result.holdout.requests as f64)
             ),
-            sentences: [Some(summary(result)), congestion(result), Some(judgement(result))]
-                .into_iter()
-                .flatten()
-                .collect(),
-            tables: tables.into_iter().filter(|table| !table.rows.is_empty()).collect(),
-            charts: [holdout_chart(result), over_time(result)].into_iter().flatten().collect(),
+            verdict: Some(judgement(result)),
+            inputs: inputs(result),
+            sentences: std::iter::once(summary(result)).chain(congestion(result)).collect(),
+            tables: tables.filter(|table| !table.rows.is_empty()).collect(),
+            charts: holdout_chart(result).into_iter().chain(shape_charts).chain(over_time(result)).collect(),
             caveats: caveats(result),
             notes: result.notes.clone(),
             files: vec![(FLEET_FILE.into(), result.fleet_file.clone()), ("results.json".into(), json + "\n")],
@@ -44,16 +53,26 @@ impl Report {
     }
 }
 
+fn inputs(result: &FitResult) -> Vec<Input> {
+    // A result that 0.1.0 stored names neither.
+    let known = [("Provider", &result.provider), ("Default fleet", &result.default_fleet)];
+    known
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| Input::new(name, value))
+        .collect()
+}
+
 fn unit(field: Field) -> Unit {
     match field {
         Field::Overhead | Field::OverheadP95 => Unit::Seconds,
-        Field::Stray => Unit::Share,
+        Field::Stray | Field::MoveChance => Unit::Share,
         Field::Idle => Unit::Duration,
         _ => Unit::Number,
     }
 }
 
-fn value(field: Field, value: Option<f64>) -> Entry {
+fn value(field: Field, value: Option<f64>) -> TableEntry {
     match value {
         Some(value) if field == Field::ShareAcrossKeys => (value > 0.0).to_string().into(),
         Some(value) => unit(field).format(value).into(),
@@ -61,14 +80,14 @@ fn value(field: Field, value: Option<f64>) -> Entry {
     }
 }
 
-fn table(title: &str, columns: impl Into<Vec<Column>>, rows: impl Iterator<Item = Vec<Entry>>) -> Table {
+fn table(title: &str, columns: impl Into<Vec<Column>>, rows: impl Iterator<Item = Vec<TableEntry>>) -> Table {
     Table { title: title.into(), columns: columns.into(), rows: rows.collect(), ..Table::default() }
 }
 
 fn fitted(result: &FitResult) -> Table {
     let rows = result.fleet.iter().map(|(&field, estimate)| {
         let interval = match (estimate.low, estimate.high) {
-            _ if field == Field::ShareAcrossKeys => "-".into(),
+            (low, high) if low == high => "-".into(),
             (Some(low), None) => format!("over {}", unit(field).format(low)),
             (None, Some(high)) => format!("under {}", unit(field).format(high)),
             _ => unit(field).interval(*estimate),
@@ -77,7 +96,7 @@ fn fitted(result: &FitResult) -> Table {
             [Some(estimate.value), result.defaults[&field]].map(|number| value(field, number));
         vec![field.name().into(), fitted, interval.into(), default, result.evidence[&field].as_str().into()]
     });
-    let [fitted, interval, default] = ["fitted", "95% interval", "default"].map(Column::figures);
+    let [fitted, interval, default] = ["fitted", "interval", "default"].map(Column::figures);
     table("Fitted", [Column::text("field"), fitted, interval, default, Column::text("from")], rows)
 }
 
@@ -105,7 +124,7 @@ fn spells(result: &FitResult) -> Table {
         let [start, lasts] =
             [spell.start_s, spell.end_s - spell.start_s].map(|span| Unit::Duration.format(span));
         let [p50, p95] = [spell.delay_p50_s, spell.delay_p95_s].map(|delay| Unit::Seconds.format(delay));
-        [start, lasts, Unit::Number.format(spell.requests as f64), p50, p95].map(Entry::from).into()
+        [start, lasts, Unit::Number.format(spell.requests as f64), p50, p95].map(TableEntry::from).into()
     });
     let title =
         if spells.len() < result.congestion.len() { "The largest congestion episodes" } else { "Congestion" };
@@ -120,6 +139,8 @@ fn predictions(result: &FitResult) -> Vec<(&'static str, Unit, Prediction)> {
         ("TTFT p95", Unit::Seconds, holdout.ttft_p95_s),
         ("total p50", Unit::Seconds, holdout.total_p50_s),
         ("total p95", Unit::Seconds, holdout.total_p95_s),
+        ("history kept", Unit::Share, holdout.kept),
+        ("history lost", Unit::Share, holdout.lost),
     ];
     all.into_iter().filter_map(|(name, unit, prediction)| Some((name, unit, prediction?))).collect()
 }
@@ -142,7 +163,7 @@ fn holdout(result: &FitResult) -> Table {
             [name.to_owned(), unit.format(observed)]
                 .into_iter()
                 .chain(simulated.concat())
-                .map(Entry::from)
+                .map(TableEntry::from)
                 .collect()
         });
     let figures = ["in the log", "fitted fleet", "error", "default fleet", "error"].map(Column::figures);
@@ -182,9 +203,13 @@ fn congestion(result: &FitResult) -> Option<String> {
 
 fn judgement(result: &FitResult) -> String {
     let predictions = predictions(result);
-    let is_poor = |(_, unit, prediction): &&(&str, Unit, Prediction)| {
-        prediction.error.abs()
-            > if *unit == Unit::Share { POOR_HITS } else { POOR_LATENCY * prediction.observed }
+    let is_poor = |(name, unit, prediction): &&(&str, Unit, Prediction)| {
+        let limit = match unit {
+            Unit::Share if *name == "hit ratio" => POOR_HITS,
+            Unit::Share => POOR_SHAPE,
+            _ => POOR_LATENCY * prediction.observed,
+        };
+        prediction.error.abs() > limit
     };
     let poor = predictions.iter().filter(is_poor);
     let poor: Vec<String> =
@@ -211,8 +236,9 @@ fn caveats(result: &FitResult) -> Vec<String> {
 fn holdout_chart(result: &FitResult) -> Option<Chart> {
     let predictions = predictions(result);
     let row = |label: &str, colour, figure: fn(&Prediction) -> f64| {
-        let bar =
-            |(_, unit, at): &(_, Unit, Prediction)| Bar::of(Key::new("", colour), exact(figure(at)), *unit);
+        let bar = |(_, unit, at): &(_, Unit, Prediction)| {
+            Bar::of(LegendKey::new("", colour), exact(figure(at)), *unit)
+        };
         Row { label: label.into(), bars: predictions.iter().take(3).map(bar).collect(), ..Row::default() }
     };
     let columns = predictions
@@ -227,7 +253,8 @@ fn holdout_chart(result: &FitResult) -> Option<Chart> {
     (!predictions.is_empty()).then(|| Chart {
         name: "holdout".into(),
         title: "The rest of the log, observed and simulated".into(),
-        subtitle: "The fit did not use these requests.".into(),
+        subtitle: "The fit did not use these requests, and their simulation did not see their cached counts."
+            .into(),
         footnote: format!(
             "{} of {}, outside congestion episodes. Simulated by prefixsim.",
             count(result.holdout.requests, "request"),
@@ -238,12 +265,12 @@ fn holdout_chart(result: &FitResult) -> Option<Chart> {
 }
 
 fn over_time(result: &FitResult) -> Option<Chart> {
-    type Latency = fn(&Step) -> Option<Percentiles>;
+    type Latency = fn(&Period) -> Option<Percentiles>;
     let kinds: [(&str, Latency); 2] = [("TTFT", |step| step.ttft_s), ("Total latency", |step| step.total_s)];
     let (title, latency) =
         kinds.into_iter().find(|(_, of)| result.timeline.iter().filter_map(of).count() >= 3)?;
     let series = |name: &str, colour, at: fn(Percentiles) -> f64| {
-        let point = |step: &Step| {
+        let point = |step: &Period| {
             Point::new(step.start_s.midpoint(step.end_s), exact(latency(step).map_or(f64::NAN, at)))
         };
         Series {

@@ -32,6 +32,13 @@ pub struct RunResult {
     /// Cells again, with the other answer to something that the provider does not document.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub other_answers: Vec<OtherAnswer>,
+    /// The same cell on the `measured` fleet.
+    #[serde(default)]
+    pub on_measured_fleet: Option<CalmCheck>,
+    /// Cells on each of the provider's measured fleets: the only cell of a run on a built-in fleet,
+    /// or every cell of a sweep on request.
+    #[serde(default)]
+    pub fleet_ranges: Vec<FleetRange>,
     /// Every value of the model, the retention policy and the fleet that the run used.
     pub assumptions: Vec<Assumption>,
     /// What was skipped, inferred or ignored in the input.
@@ -406,6 +413,9 @@ pub struct CalmCheck {
     pub cell: usize,
     /// Its TTFT there.
     pub ttft_s: Latency,
+    /// Its hit ratio there.
+    #[serde(default)]
+    pub hit_ratio: Option<Figure>,
 }
 
 /// A cell run again with the other answer to an open question.
