@@ -171,12 +171,12 @@ def claude_in_clouds() -> None:
 def gemini() -> None:
     ask: Call = ("ask", ["rules", CONTENTS])
     asked, pinged = send("gemini", [ask, ("ping", ask[1])])
-    assert asked.path == "/google_gemini/v1beta/models/gemini-3.5-flash:generateContent"
+    assert asked.path == "/google_gemini/v1/models/gemini-3.5-flash:generateContent"
     assert asked.body["systemInstruction"]["parts"] == [{"text": "rules"}]
     assert (asked.body["serviceTier"], pinged.body["generationConfig"]["maxOutputTokens"]) == ("priority", 1)
 
     created, first, second = send("gemini_explicit", [ask, ask])
-    assert (created.path, created.body["ttl"]) == ("/google_gemini/v1beta/cachedContents", "3600s")
+    assert (created.path, created.body["ttl"]) == ("/google_gemini/v1/cachedContents", "3600s")
     assert first == second and first.body["cachedContent"] == "cachedContents/ours"
 
     [on_vertex] = send("gemini_vertex", [ask])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -39,7 +40,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
         if self.path != "/token":
-            received.append(Sent(self.path.split("?")[0], json.loads(body)))
+            # Google's two SDKs default to different versions of its API.
+            path = re.sub(r"/v1beta1?/", "/v1/", self.path.split("?")[0])
+            received.append(Sent(path, json.loads(body)))
         answer = json.dumps(ANSWER).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")

@@ -4,8 +4,10 @@ mod catalogue;
 mod documented;
 mod mistakes;
 mod mutated;
+mod providers;
 mod recipes;
 mod stored;
+mod vendors;
 
 /// Line 4 is the duration, and line 8 the rate.
 pub(crate) const SMALL: &str = r#"name = "small"
