@@ -203,7 +203,10 @@ impl Sourced {
 
     /// The files on disk that it was read from.
     pub(crate) fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        self.documents.iter().map(|document| PathBuf::from(&document.name)).filter(|path| path.is_file())
+        let templates = ["recipe.python", "recipe.typescript"].map(|path| self.get(path)?.as_str());
+        let names =
+            self.documents.iter().map(|document| &*document.name).chain(templates.into_iter().flatten());
+        names.map(PathBuf::from).filter(|path| path.is_file())
     }
 
     /// Takes out the values under `section`.

@@ -98,11 +98,6 @@ impl Price {
         Some((name, factor?))
     }
 
-    /// What a deployment type multiplies every price by.
-    pub fn factor(&self, kind: super::DeploymentType) -> f64 {
-        self.place_factor(&Deployment::standard(kind)).map_or(1.0, |(_, factor)| factor)
-    }
-
     pub(super) fn check(&self) -> Result<()> {
         let check = |name: &str, amount: Option<f64>| within(name, amount.unwrap_or(0.0), 0.0..=1e6);
         check("input", Some(self.input))?;

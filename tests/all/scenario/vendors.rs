@@ -91,6 +91,7 @@ fn claudes_rate_limit_skips_reads_and_max_tokens() {
     // A marked request counts 1,000 tokens and an unmarked one 11,000, of which 2 a minute fit.
     let limited = |sets: &str| {
         paper(&format!("{sets}; deployment={{tpm=22000,retries=0}}; workload.max_tokens=50000"))
+            .figures
             .throttled_share
             .value
     };
@@ -99,7 +100,7 @@ fn claudes_rate_limit_skips_reads_and_max_tokens() {
 
     for (limit, refused) in [("output_tpm=250", 0.75), ("rpm=4", 0.6)] {
         let cell = paper(&format!("{MARKED}; deployment={{{limit},retries=0}}"));
-        assert_near(cell.throttled_share.value, refused, 0.002);
+        assert_near(cell.figures.throttled_share.value, refused, 0.002);
     }
 }
 
