@@ -1,15 +1,28 @@
 //! Files that a release wrote or read keep working. `format-1/` is never edited; a new format gets a new folder.
 
 use prefixsim::{RunResult, Scenario};
+use serde_json::Value;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/all/scenario/format-1");
+
+/// Every stored value is still there. Fields that were added since may stand beside them.
+fn assert_holds(opened: &Value, stored: &Value) {
+    match stored {
+        Value::Object(fields) => fields.iter().for_each(|(name, value)| assert_holds(&opened[name], value)),
+        Value::Array(items) => {
+            assert_eq!(opened.as_array().map(Vec::len), Some(items.len()));
+            items.iter().enumerate().for_each(|(index, item)| assert_holds(&opened[index], item));
+        }
+        _ => assert_eq!(opened, stored),
+    }
+}
 
 #[test]
 fn a_format_1_result_opens_whole_and_its_scenario_gives_the_same_cells() {
     let text = std::fs::read_to_string(format!("{FOLDER}/results.json")).unwrap();
-    let mut json: serde_json::Value = serde_json::from_str(&text).unwrap();
+    let mut json: Value = serde_json::from_str(&text).unwrap();
     let stored: RunResult = serde_json::from_value(json.clone()).unwrap();
-    assert_eq!(serde_json::to_value(&stored).unwrap(), json);
+    assert_holds(&serde_json::to_value(&stored).unwrap(), &json);
 
     json["scenario"]["folder"] = FOLDER.into();
     let from_result = prefixsim::run(&Scenario::from_json(&json, "results.json").unwrap()).unwrap();
