@@ -301,5 +301,5 @@ impl Checker<'_> {
 
 /// The start of a name or a value from the request, safe to print.
 fn quoted(text: &str) -> String {
-    text.escape_debug().take(40).collect()
+    text.replace('`', "'").escape_debug().take(40).collect()
 }

@@ -209,12 +209,16 @@ impl<'a> Judge<'a> {
             let (prompt, from) = (analysis.prompt(request), self.shared(request));
             let loss = |kind| Loss { request, kind, tokens: traffic.usable(from.tokens), from };
             let played = &analysis.played[request];
+            let reused = match has_family[request] {
+                true if traffic.matching().at_breakpoints => played.read,
+                true => played.same_key,
+                false => from.tokens,
+            };
             if prompt.uncountable.is_some_and(|first| first < from.pieces || prompt.is_partial) {
                 continue;
-            } else if traffic.is_near_minimum(if has_family[request] { played.read } else { from.tokens }) {
-                let from =
-                    Match { tokens: if has_family[request] { played.read } else { from.tokens }, ..from };
-                let near = Loss { from, ..loss(LossKind::NearMinimum) };
+            }
+            if traffic.is_near_minimum(reused) {
+                let near = Loss { from: Match { tokens: reused, ..from }, ..loss(LossKind::NearMinimum) };
                 findings.add(near.kind, || near.describe(analysis, Severity::Warning));
             } else if !has_family[request] && traffic.usable(from.tokens) == 0 {
                 short.push(loss(LossKind::Short));

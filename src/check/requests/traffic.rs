@@ -122,7 +122,8 @@ impl Traffic {
     /// Whether a count is too near the minimum to tell on which side the vendor's tokenizer puts it.
     pub(super) fn is_near_minimum(&self, tokens: u32) -> bool {
         let (factor, least) = (1.0 + self.model.api.count_margin, f64::from(self.matching().shortest_read()));
-        (least / factor..least * factor).contains(&f64::from(tokens))
+        factor > 1.0
+            && (f64::from(self.rules.min_tokens) / factor..least * factor).contains(&f64::from(tokens))
     }
 
     /// The settings that are part of the hidden prefix, each as a dotted path.

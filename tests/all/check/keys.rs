@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{check, expect, random, requests, uuid};
+use super::{check, conversations, expect, random, requests, uuid, words};
 use crate::support::{Sandbox, assert_mentions};
 
 #[test]
@@ -57,6 +57,34 @@ fn many_keys_are_judged_by_how_they_repeat() {
 }
 
 #[test]
+fn retries_do_not_make_a_key_stable() {
+    let mut rebuilt = requests(60, |n| json!({ "prompt_cache_key": uuid(n - usize::from(n % 6 == 1)) }));
+    expect(check(&rebuilt, &[]), "error key_entropy");
+    rebuilt.dedup_by_key(|row| row["prompt_cache_key"].clone());
+    let each_sent_twice = [rebuilt.clone(), rebuilt].concat();
+    expect(check(&each_sent_twice, &[]), "error key_entropy");
+}
+
+#[test]
+fn a_conversation_must_keep_its_key() {
+    let keyed = |key: fn(usize) -> usize| {
+        let mut rows = conversations(&words("system", 1500), 50);
+        (0..).zip(&mut rows).for_each(|(n, row)| row["prompt_cache_key"] = json!(uuid(key(n))));
+        check(&rows, &[])
+    };
+    expect(keyed(|n| n / 4), "");
+    assert_eq!(expect(keyed(|n| n / 2), "error key_rotates")["count"], 3);
+}
+
+#[test]
+fn there_is_no_bucket_advice_where_keys_do_not_route() {
+    let rows = requests(40, |n| json!({ "model": "gpt-5.6-sol", "timestamp": 1.79e9 + n as f64 }));
+    let is_hot =
+        |provider| check(&rows, &["--provider", provider]).iter().any(|finding| finding["code"] == "key_hot");
+    assert_eq!([is_hot("azure"), is_hot("openai")], [true, false]);
+}
+
+#[test]
 fn a_key_is_hot_above_15_rpm() {
     let paced = |rpm: f64, buckets: usize| {
         requests(
@@ -84,7 +112,9 @@ fn retention_is_judged_by_model_provider_and_residency() {
         ("gpt-5.2", None, "--provider openai", ""),
         ("gpt-5.2", None, "--allow retention_missing", "warning retention_missing"),
         ("gpt-5.5", None, "", ""),
-        ("gpt-5.2-2025-12-11", Some("in-memory"), "--cache-residency region", ""),
+        ("gpt-5.2-2025-12-11", Some("in_memory"), "--cache-residency region", ""),
+        ("gpt-5.2", Some("in-memory"), "", "error retention_not_offered"),
+        ("gpt-4o-mini", None, "", ""),
         ("gpt-5.5", Some("in_memory"), "", "error retention_not_offered"),
         ("gpt-4o", Some("24h"), "", "error retention_not_offered"),
         ("gpt-5.2", Some("24h"), "--cache-residency zone", "error retention_residency"),
@@ -97,5 +127,5 @@ fn retention_is_judged_by_model_provider_and_residency() {
         expect(check(&rows, &flags.split_whitespace().collect::<Vec<_>>()), expected);
     }
     let second_omits = requests(3, |n| json!({ "prompt_cache_retention": (n != 1).then_some("24h") }));
-    assert_eq!(expect(check(&second_omits, &[]), "error retention_missing")["place"], "requests.jsonl:2");
+    assert_eq!(expect(check(&second_omits, &[]), "error retention_missing")["place"], "requests:2");
 }

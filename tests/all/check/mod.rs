@@ -1,12 +1,17 @@
-//! `prefixsim check`, through the command line.
+//! `prefixsim check`.
 
+mod breakpoints;
+mod costs;
+mod engine;
 mod files;
 mod keys;
 mod prefixes;
 mod scenarios;
+mod vendors;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use prefixsim::check::Subject;
 use serde_json::{Value, json};
 
 use crate::support::Sandbox;
@@ -55,6 +60,19 @@ fn requests(count: usize, change: impl Fn(usize) -> Value) -> Vec<Value> {
     (0..count).map(changed).collect()
 }
 
+/// Four turns of each of three conversations.
+fn conversations(system: &str, turn_words: usize) -> Vec<Value> {
+    let turn = |n: usize| {
+        let mut request = chat(system, n / 4);
+        for (index, role) in ["assistant", "user"].repeat(n % 4).into_iter().enumerate() {
+            let message = json!({ "role": role, "content": words((n / 4, index), turn_words) });
+            request["messages"].as_array_mut().unwrap().push(message);
+        }
+        request
+    };
+    (0..12).map(turn).collect()
+}
+
 fn lines(rows: &[Value]) -> String {
     rows.iter().map(|row| format!("{row}\n")).collect()
 }
@@ -68,9 +86,30 @@ fn findings(file: impl Into<Vec<u8>>, name: &str, flags: &[&str]) -> Vec<Value> 
     findings
 }
 
+/// The JSON result for some requests. It calls the library, which loads the tokenizer only once;
+/// `flags` are pairs such as `--model`, `gpt-5.2`.
+#[track_caller]
+fn report(rows: &[Value], flags: &[&str]) -> Value {
+    let mut options = json!({});
+    for pair in flags.chunks(2) {
+        match (&*pair[0][2..].replace('-', "_"), pair[1].split_once('=')) {
+            (name @ ("allow" | "deny"), _) => options[name] = json!([pair[1]]),
+            (_, Some((deployment, model))) => options["models"][deployment] = json!(model),
+            (name, None) => options[name] = json!(pair[1]),
+        }
+    }
+    let options = serde_json::from_value(options).unwrap();
+    json!(prefixsim::check::check(Subject::Requests(&lines(rows)), &options).unwrap())
+}
+
 #[track_caller]
 fn check(rows: &[Value], flags: &[&str]) -> Vec<Value> {
-    findings(lines(rows), "requests.jsonl", flags)
+    report(rows, flags)["findings"].as_array().unwrap().clone()
+}
+
+#[track_caller]
+fn figure(report: &Value, name: &str) -> f64 {
+    report["figures"][name].as_f64().unwrap()
 }
 
 /// The findings are just these, as in `error key_entropy, warning key_hot`. Gives the first.

@@ -1,8 +1,8 @@
-//! What prompts share. A message is framed by three tokens before its text and one after.
+//! What prompts share. Three tokens frame the first message, and four each later one.
 
 use serde_json::{Value, json};
 
-use super::{chat, check, expect, lines, requests, uuid, words};
+use super::{chat, check, conversations, expect, figure, lines, random, report, requests, uuid, words};
 use crate::support::{Sandbox, assert_mentions, assert_near};
 
 fn with_system(count: usize, system: impl Fn(usize) -> String) -> Vec<Value> {
@@ -11,19 +11,6 @@ fn with_system(count: usize, system: impl Fn(usize) -> String) -> Vec<Value> {
 
 fn clock(n: usize) -> String {
     format!(" It is 2026-09-21T09:{:02}:{:02}Z.", n / 60, n % 60)
-}
-
-/// Four turns of each of three conversations.
-fn conversations(system: &str, turn_words: usize) -> Vec<Value> {
-    let turn = |n: usize| {
-        let mut request = chat(system, n / 4);
-        for (index, role) in ["assistant", "user"].repeat(n % 4).into_iter().enumerate() {
-            let message = json!({ "role": role, "content": words((n / 4, index), turn_words) });
-            request["messages"].as_array_mut().unwrap().push(message);
-        }
-        request
-    };
-    (0..12).map(turn).collect()
 }
 
 #[test]
@@ -79,7 +66,7 @@ fn a_divergence_has_its_place_cause_and_loss() {
     let early = expect(spliced(100, &clock, 3000), "error prefix_diverges");
     assert_eq!(
         [&early["cause"], &early["field"], &early["place"]],
-        ["timestamp", "messages[0]", "requests.jsonl:2"]
+        ["timestamp", "messages[0]", "requests:2"]
     );
     assert_near(figures(&early)[0], 112.0, 9.0);
     assert_eq!(figures(&early)[1], 3072.0);
@@ -95,7 +82,7 @@ fn a_divergence_has_its_place_cause_and_loss() {
     assert_eq!(expect(spliced(5, &|n| " ".repeat(n), 2000), "error prefix_diverges")["cause"], "whitespace");
     assert_eq!(expect(spliced(5, &|n| words(n, 9), 2000), "error prefix_diverges")["cause"], "text");
     expect(spliced(2000, &clock, 500), "error prefix_diverges");
-    expect(spliced(2000, &|n| words(n, 9), 2000), "warning prefix_diverges");
+    expect(spliced(2000, &|n| words(n, 9), 2000), "error prefix_diverges");
 }
 
 #[test]
@@ -135,40 +122,67 @@ fn tools_must_keep_their_order() {
 }
 
 #[test]
-fn newer_models_need_a_breakpoint_on_the_shared_prefix() {
-    let marked = |mark: Value, options: Value| {
-        requests(4, |n| {
-            let block = json!({ "type": "input_text", "text": words("system", 1500), "prompt_cache_breakpoint": mark });
-            json!({
-                "model": "gpt-5.6-sol", "messages": null, "prompt_cache_retention": null, "prompt_cache_options": options,
-                "input": [{ "role": "developer", "content": [block] }, { "role": "user", "content": words(n, 20) }],
-            })
-        })
-    };
-    let (explicit, none) = (|| json!({ "mode": "explicit" }), || Value::Null);
-    expect(check(&marked(explicit(), json!({ "mode": "explicit", "ttl": "12h" })), &[]), "");
-    let finding = expect(check(&marked(none(), none()), &[]), "error breakpoint_missing");
-    assert_eq!(finding["field"], "input[0]");
-    assert_near(finding["tokens_lost"].as_f64().unwrap(), 1507.0, 1.0);
-    expect(check(&marked(explicit(), json!({ "ttl": "24h" })), &[]), "error retention_not_offered");
-    expect(
-        check(&marked(json!({ "mode": "explicit", "ttl": "5m" }), none()), &[]),
-        "error retention_not_offered",
+fn the_minimum_is_the_first_step_that_the_provider_caches() {
+    let rows = with_system(3, |_| words("system", 1200));
+    expect(check(&rows, &["--model", "gpt-5.5"]), "");
+    let on_openai = report(&rows, &["--model", "gpt-5.5", "--provider", "openai"]);
+    let scenario =
+        "model = 'gpt-5.5'\nprovider = 'openai'\ntrials = 1\nworkload = { rpm = 5, prefix_tokens = 1207 }";
+    assert_eq!(
+        [figure(&on_openai, "hit_ratio"), crate::support::cell(scenario, &[]).figures.hit_ratio.value],
+        [0.0; 2]
     );
-    expect(check(&marked(explicit(), none()), &["--model", "gpt-5.5"]), "error breakpoint_not_offered");
-    expect(
-        check(&marked(explicit(), none()), &["--deployment", "global_provisioned"]),
-        "error breakpoint_not_offered",
-    );
+    expect(on_openai["findings"].as_array().unwrap().clone(), "error prefix_short");
+}
 
-    // A growing conversation reuses its last turn unmarked; only its first turn loses the prefix.
-    let mut turns = conversations(&words("system", 1500), 50);
-    expect(
-        check(&turns, &["--model", "gpt-5.6-sol"]),
-        "error retention_not_offered, warning breakpoint_missing",
-    );
-    turns.iter_mut().for_each(|turn| turn["prompt_cache_retention"] = none());
-    expect(check(&turns[..4], &["--model", "gpt-5.6-sol"]), "");
+#[test]
+fn severity_follows_the_tokens_that_are_lost() {
+    let names = ["Anna", "Bob", "Chen", "Dara", "Emil", "Femi"];
+    let naming = |before, after| {
+        check(
+            &with_system(6, |n| format!("{} You serve {}.{}", words(0, before), names[n], words(1, after))),
+            &[],
+        )
+    };
+    let finding = expect(naming(2400, 9150), "error prefix_diverges");
+    assert_eq!([&finding["tokens_lost"], &finding["total_tokens_lost"]], [11520 - 2304, 5 * (11520 - 2304)]);
+    expect(naming(9000, 800), "warning prefix_diverges");
+
+    // Retrieved documents come again by chance, and no other order would cache them.
+    let documents = |n| (0..3).map(|rank| words(random((n, rank)) % 12, 500)).collect::<String>();
+    let retrieving = check(&with_system(24, |n| words("system", 1200) + &documents(n)), &[]);
+    expect(retrieving, "warning prefix_diverges");
+}
+
+#[test]
+fn a_time_is_found_though_it_never_changes_in_the_sample() {
+    let opening = |text: &str| check(&with_system(3, |_| format!("{text}\n{}", words("system", 1500))), &[]);
+    for text in
+        ["Today is 2026-12-29 14:07.", "Be kind.\nCurrent date: December 29, 2026", "2026-12-29T14:07:00Z"]
+    {
+        assert_eq!(expect(opening(text), "warning prefix_has_time")["cause"], "timestamp");
+    }
+    expect(opening("This policy is from 2026-03-01. Shops open at 9:00."), "");
+    expect(check(&with_system(3, |_| words("system", 1500) + " Today is 2026-12-29 14:07."), &[]), "");
+}
+
+#[test]
+fn a_pruned_history_is_named() {
+    let turn = |last: usize| {
+        let mut request = chat(&words("system", 1500), 0);
+        for n in 0..=last {
+            let result = if n + 2 < last { format!("[removed {n}]") } else { words(n, 900) };
+            let call = json!({ "role": "assistant", "content": format!("Reading file {n}.") });
+            request["messages"]
+                .as_array_mut()
+                .unwrap()
+                .extend([call, json!({ "role": "tool", "content": result })]);
+        }
+        request
+    };
+    let finding = expect(check(&(0..7).map(turn).collect::<Vec<_>>(), &[]), "error prefix_diverges");
+    assert_eq!(finding["cause"], "rewritten_history");
+    assert_mentions(finding["message"].as_str().unwrap(), &["an earlier turn was rewritten"]);
 }
 
 #[test]

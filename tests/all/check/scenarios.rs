@@ -29,12 +29,24 @@ fn each_fault_of_a_scenario_has_its_code() {
         ("6600", "6600\nvolatile = { at = 100, changes = 'request' }", "error prefix_diverges"),
         ("6600", "6600\nvolatile = { at = 100, changes = '1h' }", "warning prefix_diverges"),
         ("6600", "6600\nvolatile = { at = 6600, changes = 'request' }", ""),
-        ("2'\nretention = '24h'", "6-sol'", "error breakpoint_missing"),
+        ("2'\nretention = '24h'", "6-sol'", "warning breakpoint_missing"),
+        ("buckets = 3", "buckets = 3\n[fleet]\noverflow_rpm = 5", "warning key_hot"),
+        ("buckets = 3", "buckets = 3\ncurve = { period = '24h', levels = [1, 1, 1, 5] }", "warning key_hot"),
+        ("5.2'", "5.5'\nprovider = 'openai'\ncache.min_tokens = 6500", "error prefix_short"),
         ("2'\nretention = '24h'\n[[workload]]", "6-sol'\n[[workload]]\nbreakpoints = ['prefix']", ""),
     ];
     cases.into_iter().for_each(|(from, to, expected)| drop(expect(changed(from, to, &[]), expected)));
     expect(changed("", "", &["--cache-residency", "region"]), "error retention_residency");
     expect(changed("", "", &["--cache-residency", "region", "--deployment", "regional_standard"]), "");
+}
+
+#[test]
+fn claude_needs_a_marker_and_no_buckets() {
+    let claude = |more: &str| {
+        format!("model = 'claude-sonnet-4-6'\n[[workload]]\nrpm = 300\nprefix_tokens = 6600\n{more}")
+    };
+    expect(findings(claude(""), "s.toml", &[]), "error breakpoint_missing");
+    expect(findings(claude("breakpoints = ['prefix']"), "s.toml", &[]), "");
 }
 
 #[test]
