@@ -94,7 +94,8 @@ impl Api {
             || has("inferenceConfig")
             || items("messages").any(|message| is_untyped(&message["content"][0]));
         // Gateways also take Claude's requests in the form of Chat Completions.
-        let is_chat = items("tools").any(|tool| tool["function"].is_object())
+        let is_chat = has("response_format")
+            || items("tools").any(|tool| tool["function"].is_object())
             || items("messages").any(|message| message["role"] != "user" && message["role"] != "assistant");
         Some(match () {
             () if has("anthropic_version") => Self::Messages,

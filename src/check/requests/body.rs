@@ -158,7 +158,10 @@ fn flattened(body: Value, api: Api) -> Value {
         match value {
             Value::Object(inner) if NESTED_FIELDS.contains(&name.as_str()) => nested.extend(inner),
             Value::Null => {}
-            value => drop(fields.insert(if api == Api::Gemini { camel_case(&name) } else { name }, value)),
+            value if api == Api::Gemini && !name.starts_with("prompt_cache") => {
+                drop(fields.insert(camel_case(&name), value));
+            }
+            value => drop(fields.insert(name, value)),
         }
     }
     fields.into()

@@ -14,7 +14,7 @@ pub(super) struct Loss {
     pub(super) from: Match,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum LossKind {
     /// Its text parts from an earlier prompt's, and then repeats it.
     Divergence(Cause),

@@ -15,6 +15,7 @@ use crate::catalog::{Residency, RetentionFault};
 use crate::check::finding::{Code, Finding, Findings, Severity};
 use crate::check::key;
 use crate::check::options::Options;
+use crate::error::suggestion;
 
 const KEY: &str = "prompt_cache_key";
 const RETENTION: &str = "prompt_cache_retention";
@@ -58,6 +59,7 @@ pub(super) fn check(
 ) -> Result<Caching> {
     let residency = options.cache_residency.unwrap_or(Residency::None);
     let mut checker = Checker { traffic, body, residency, found: Vec::new() };
+    checker.check_names();
     checker.check_key()?;
     let retention = checker.request_retention()?;
     let marked = checker.breakpoints(layout, retention);
@@ -94,6 +96,20 @@ impl Checker<'_> {
 
     fn model_takes(&self, field: &str) -> bool {
         self.traffic.model.api.fields.iter().any(|taken| taken == field)
+    }
+
+    /// A misspelt caching field is refused like any other that the API does not have.
+    fn check_names(&mut self) {
+        let (body, known) = (self.body, [KEY, RETENTION, OPTIONS, "prompt_cache_breakpoint"]);
+        let names = body.fields.as_object().into_iter().flatten().map(|(name, _)| name);
+        for name in names.filter(|name| name.starts_with("prompt_cache") && !known.contains(&name.as_str())) {
+            let message = format!("{} has no `{}`", body.api.title(), quoted(name));
+            self.error(Code::RequestRejected, quoted(name), message, suggestion(name, known));
+        }
+        if !matches!(body.get("cachedContent"), Value::Null | Value::String(_)) {
+            let help = "create the cache first, and give its name: cachedContents/ID";
+            self.error(Code::RequestRejected, "cachedContent", "`cachedContent` must be a string", help);
+        }
     }
 
     fn check_key(&mut self) -> Result<()> {
@@ -268,13 +284,17 @@ impl Checker<'_> {
             Holder::Body if name != "cache_control" || refuses_top_level => {
                 "at the top of this model's request"
             }
+            Holder::SharedBlock => "beside other content",
             Holder::Message if !is_for_gateway => "on a message",
             Holder::Tool if name == "prompt_cache_breakpoint" => "on a tool",
             Holder::EmptyText if name == "cache_control" => "on an empty text block",
             Holder::Block(kind) if UNMARKABLE_BLOCKS.contains(&kind) => &format!("on a `{kind}` block"),
             _ => return,
         };
-        let help = format!("put `{name}` on a content block that holds input");
+        let help = match name {
+            "cachePoint" => "give `cachePoint` a block of its own, after the content".to_owned(),
+            _ => format!("put `{name}` on a content block that holds input"),
+        };
         self.error(Code::RequestRejected, marker.field, format!("`{name}` cannot stand {place}"), help);
     }
 

@@ -80,6 +80,8 @@ pub(super) enum Holder<'a> {
     /// A content block, with its `type`.
     Block(&'a str),
     EmptyText,
+    /// A block of Converse that holds something else too.
+    SharedBlock,
 }
 
 /// A breakpoint as the body spells it, valid or not.
@@ -277,6 +279,8 @@ impl<'a> Writer<'a, '_> {
         for name in MARKERS.into_iter().filter(|name| !object[name].is_null()) {
             self.end_block();
             let block = self.layout.prompt.blocks.len().checked_sub(1);
+            let is_shared = name == "cachePoint" && members(object).next().is_some();
+            let holder = if is_shared { Holder::SharedBlock } else { holder };
             self.layout.markers.push(Marker { name, value: &object[name], holder, field: self.field, block });
         }
     }

@@ -40,12 +40,17 @@ pub(super) fn report(analysis: &Analysis, per_call: &FxHashSet<&str>, findings: 
         *lost.entry((loss.kind.code(), family)).or_default() +=
             failing_share.map_or(0, |_| loss.tokens.into());
     }
-    // The largest loss of each kind is its example.
-    losses.sort_by_key(|(loss, _)| std::cmp::Reverse(loss.tokens / LEAST_LOSS));
-    for (loss, failing_share) in &losses {
+    let fails = |(loss, failing_share): &&Weighed| {
         let family = analysis.family[loss.request];
         let share = lost[&(loss.kind.code(), family)] as f64 / possible[family] as f64;
-        let severity = Severity::error_if(failing_share.is_some_and(|failing| share >= failing));
+        failing_share.is_some_and(|failing| share >= failing)
+    };
+    let failing: FxHashSet<_> =
+        losses.iter().filter(fails).map(|(loss, _)| (loss.kind, analysis.family[loss.request])).collect();
+    // The largest loss of each kind is its example.
+    losses.sort_by_key(|(loss, _)| std::cmp::Reverse(loss.tokens / LEAST_LOSS));
+    for (loss, _) in &losses {
+        let severity = Severity::error_if(failing.contains(&(loss.kind, analysis.family[loss.request])));
         let finding = findings.add((loss.kind, severity), || loss.describe(analysis, severity));
         *finding.total_tokens_lost.get_or_insert(0) += u64::from(loss.tokens);
     }

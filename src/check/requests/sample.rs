@@ -1,7 +1,7 @@
 //! Reads a file of requests, and sorts them by model.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
+
 use std::fs::File;
 use std::hash::BuildHasher;
 use std::io::Read;
@@ -16,7 +16,7 @@ use super::layout::{Layout, lay_out};
 use super::pieces::Pieces;
 use super::rows::each_json_row;
 use super::traffic::{SentRequest, Traffic};
-use crate::catalog::{Tier, built_in_name};
+use crate::catalog::{Provider, Tier, built_in_name};
 use crate::check::finding::Findings;
 use crate::check::options::Options;
 use crate::{Error, Result};
@@ -32,8 +32,8 @@ pub(in crate::check) enum Source<'a> {
     Text(&'a str),
 }
 
-/// The traffic to each model or deployment.
-pub(super) type Sample = BTreeMap<String, Traffic>;
+/// The traffic to each model or deployment, at each provider.
+pub(super) type Sample = BTreeMap<(String, Provider), Traffic>;
 
 /// Also reports what is wrong with each request, whatever the others hold.
 pub(super) fn read(
@@ -51,15 +51,20 @@ pub(super) fn read(
         }
     };
     let mut sample = Sample::new();
+    // Aliases and dated names reach one model.
+    let mut targets = BTreeMap::new();
     let mut add = |line: u64, row: &str| {
         let Some(body) = Body::find(row)? else {
             findings.note("Requests for embeddings or token counts, which use no cache, are left out.");
             return Ok(());
         };
-        let traffic = match sample.entry(built_in_name(&body.model).unwrap_or(&body.model).to_owned()) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Traffic::new(&file, &body.model, options)?),
-        };
+        if !targets.contains_key(&body.model) {
+            let traffic = Traffic::new(&file, &body.model, options)?;
+            let name = built_in_name(&body.model).unwrap_or(&body.model).to_owned();
+            targets.insert(body.model.clone(), (name, traffic.model.provider));
+            sample.entry(targets[&body.model].clone()).or_insert(traffic);
+        }
+        let traffic = sample.get_mut(&targets[&body.model]).expect("it was added with its name");
         let layout = lay_out(&body, pieces)?;
         let caching = fields::check(traffic, &body, &layout, line, options, findings)?;
         let key =

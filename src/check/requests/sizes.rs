@@ -65,7 +65,7 @@ pub fn holds_requests(path: &Path) -> bool {
 pub fn prompt_sizes(path: &Path, options: &Options) -> Result<PromptSizes> {
     let mut pieces = Pieces::new();
     let sample = sample::read(Source::Path(path), options, &mut pieces, &mut Findings::default())?;
-    let (named, traffic) =
+    let ((named, _), traffic) =
         sample.iter().max_by_key(|(_, traffic)| traffic.requests.len()).expect("an empty sample is refused");
     let analysis = Analysis::new(traffic, &pieces);
     let prefix_tokens = mean(&analysis.shared_prefixes());

@@ -67,3 +67,19 @@ fn what_cannot_be_read_is_refused_and_never_passes() {
     }
     Sandbox::new().run(&["check", "gone.jsonl"]).refuses(&["gone.jsonl"]);
 }
+
+#[test]
+fn empty_and_odd_prompts_give_figures_that_are_numbers() {
+    let odd = [
+        json!([]),
+        json!([{}]),
+        json!([{ "role": "user", "content": [null, 7, [], { "cache_control": 1 }] }]),
+    ];
+    for model in ["gpt-5.5", "gpt-5.6-sol", "claude-opus-5"] {
+        let rows: Vec<_> =
+            odd.iter().chain(&odd).map(|messages| json!({ "model": model, "messages": messages })).collect();
+        for rows in [&rows[..1], &rows] {
+            assert_eq!(super::figure(&super::report(rows, &[]), "warm_hit_ratio"), 0.0);
+        }
+    }
+}

@@ -286,6 +286,23 @@ fn claudes_caching_fields_are_validated() {
 }
 
 #[test]
+fn other_vendors_caching_fields_are_validated() {
+    let changed = |form: Form, change: fn(&mut Value)| {
+        let mut row = traffic(form, |_| words("system", 2000)).swap_remove(0);
+        change(&mut row);
+        check(&[row], &[]).swap_remove(0)["code"].take()
+    };
+    let codes = [
+        changed(converse, |row| row["system"][1]["cachePoint"]["type"] = json!("ephemeral")),
+        changed(converse, |row| row["system"][1]["text"] = json!("Be brief.")),
+        changed(gemini, |row| row["body"]["cached_content"] = json!({ "ttl": "1h" })),
+        changed(gemini, |row| row["body"]["prompt_cache_key"] = json!("a")),
+        changed(chat, |row| row["prompt_cache_retension"] = json!("24h")),
+    ];
+    assert_eq!(codes, ["request_rejected"; 5]);
+}
+
+#[test]
 fn text_that_was_not_read_is_an_error() {
     let with = |field: &str, value: Value| check(&super::requests(2, |_| json!({ field: value })), &[]);
     assert_eq!(expect(with("system", json!("Be brief.")), "error field_unread")["field"], "system");
