@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::api::Api;
-use crate::logs::timestamp;
+use crate::logs::parse_time;
 use crate::units::Time;
 use crate::{Error, Result};
 
@@ -130,13 +130,10 @@ fn time_in(row: &Value) -> Result<Option<Time>> {
             .map(|value| (name, value))
     };
     let Some((name, value)) = TIMES.into_iter().find_map(stated) else { return Ok(None) };
-    timestamp::parse(value.as_str().map_or(value.to_string(), str::to_owned).trim())
-        .and_then(|time| time.unambiguous())
-        .map(Some)
-        .ok_or_else(|| {
-            Error::field(name, "cannot be read as one time")
-                .help("write it like 2026-09-21T09:00:00Z, or in seconds")
-        })
+    parse_time(value.as_str().map_or(value.to_string(), str::to_owned).trim()).map(Some).ok_or_else(|| {
+        Error::field(name, "cannot be read as one time")
+            .help("write it like 2026-09-21T09:00:00Z, or in seconds")
+    })
 }
 
 /// Gemini, Vertex, Bedrock and Azure name the model or the deployment in the URL.

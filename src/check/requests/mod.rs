@@ -19,7 +19,6 @@ mod matches;
 mod pieces;
 mod play;
 mod prompt;
-mod rows;
 mod sample;
 mod sizes;
 mod tokens;

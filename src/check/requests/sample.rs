@@ -14,11 +14,11 @@ use super::body::{Body, EXPECTED};
 use super::fields;
 use super::layout::{Layout, lay_out};
 use super::pieces::Pieces;
-use super::rows::each_json_row;
 use super::traffic::{SentRequest, Traffic};
 use crate::catalog::{Provider, Tier, built_in_name};
 use crate::check::finding::Findings;
 use crate::check::options::Options;
+use crate::logs::each_json_row;
 use crate::{Error, Result};
 
 /// Values that mean the same as leaving a setting out.
@@ -42,7 +42,7 @@ pub(super) fn read(
     pieces: &mut Pieces,
     findings: &mut Findings,
 ) -> Result<Sample> {
-    let (file, bytes): (String, Box<dyn Read + Send>) = match source {
+    let (file, bytes): (String, Box<dyn Read>) = match source {
         Source::Text(text) => ("requests".into(), Box::new(text.as_bytes())),
         Source::Path(path) if path == "-" => ("stdin".into(), Box::new(std::io::stdin())),
         Source::Path(path) => {
@@ -86,6 +86,9 @@ pub(super) fn read(
         |mut error| {
             // The reader of rows knows the line, and not the file.
             error.place = Some(error.place.map_or(file.clone(), |line| format!("{file}:{line}")));
+            if error.message == "it is not JSON" {
+                error.message = "it is neither a scenario nor JSON".to_owned();
+            }
             error.help.get_or_insert_with(|| EXPECTED.to_owned());
             error
         },

@@ -10,11 +10,11 @@ use super::body::Body;
 use super::cost::mean;
 use super::pieces::Pieces;
 use super::prompt::Role;
-use super::rows::each_json_row;
 use super::sample::{self, Source};
 use crate::catalog::Provider;
 use crate::check::finding::{Findings, count};
 use crate::check::options::Options;
+use crate::logs::each_json_row;
 use crate::{Error, Result};
 
 /// The requests to one model, in the terms of a scenario's `[[workload]]`.
