@@ -4,6 +4,7 @@
 //! and in any order, even in other processes, and still give the same result to the last bit.
 
 mod other_fleets;
+mod reruns;
 
 use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,8 +14,8 @@ use rayon::prelude::*;
 
 pub use self::other_fleets::{add_fleet_ranges, fleet_range};
 use crate::engine::{CHECK_EVERY, simulate_together};
-use crate::result::{Cell, FORMAT, OtherAnswer, RunResult};
-use crate::scenario::{Config, OpenQuestion, Study};
+use crate::result::{Cell, FORMAT, RunResult};
+use crate::scenario::{Config, Study};
 use crate::stats::{BATCHES, Merge, Recorder, Tally, summarise};
 use crate::{Error, Result};
 
@@ -117,14 +118,15 @@ pub fn merge_batches(config: &Config, batches: &[Tally]) -> Cell {
 }
 
 /// The result, from all the study's cells in order.
-pub fn finish(study: &Study, cells: Vec<Cell>, progress: &Progress) -> Result<RunResult> {
+pub fn finish(study: &Study, mut cells: Vec<Cell>, progress: &Progress) -> Result<RunResult> {
+    reruns::size_without_limit(study, &mut cells, progress)?;
     let mut result = RunResult {
         format: FORMAT,
         scenario: study.scenario.clone(),
         cells,
         on_calm_fleet: None,
         on_measured_fleet: None,
-        other_answers: other_answers(study, progress)?,
+        other_answers: reruns::other_answers(study, progress)?,
         fleet_ranges: Vec::new(),
         assumptions: study.assumptions.clone(),
         notes: study.notes.clone(),
@@ -134,22 +136,4 @@ pub fn finish(study: &Study, cells: Vec<Cell>, progress: &Progress) -> Result<Ru
         add_fleet_ranges(study, &mut result, progress)?;
     }
     Ok(result)
-}
-
-/// Runs cells again with the other answer to each open question, on the same traffic.
-fn other_answers(study: &Study, progress: &Progress) -> Result<Vec<OtherAnswer>> {
-    let run = |(cell, question, other): &(usize, OpenQuestion, Config)| {
-        let Config { trials, duration, slots, .. } = study.cells[*cell];
-        let other = run_cell(&Config { trials, duration, slots, ..other.clone() }, progress)?;
-        Ok(OtherAnswer {
-            cell: *cell,
-            path: question.path.to_owned(),
-            question: question.question.clone(),
-            answers: question.answers.map(str::to_owned),
-            hit_ratio: other.figures.hit_ratio,
-            usd_per_month: other.usd_per_month,
-            ptu_needed: other.ptu_needed,
-        })
-    };
-    study.other_answers.par_iter().map(run).collect()
 }

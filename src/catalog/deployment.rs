@@ -144,9 +144,9 @@ pub struct Deployment {
     pub rpm_window: Time,
     /// How much work the provisioned leaky bucket holds, as the time that it takes to drain.
     pub bucket_depth: Time,
-    /// A trial's peak is its busiest span of this length.
+    /// In sizing PTUs for the peak, load is taken as even within spans of this length.
     pub peak_window: Time,
-    /// The peak to buy for is this percentile of the trials' peaks.
+    /// The PTUs for the peak let this percentage of requests in with no 429.
     pub peak_percentile: f64,
     /// How PTUs are paid for.
     pub ptu_billing: Billing,

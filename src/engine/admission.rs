@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Outcome;
+use super::spec::Spec;
 use crate::catalog::Ptu;
-use crate::scenario::Config;
 use crate::units::Time;
 use crate::workload::Request;
 
 pub(super) struct Admission<'a> {
-    config: &'a Config,
+    spec: &'a Spec<'a>,
     rule: Rule<'a>,
 }
 
@@ -58,14 +58,14 @@ struct Provisioned<'a> {
 
 impl<'a> Admission<'a> {
     /// `None` for a deployment that refuses nothing.
-    pub(super) fn new(config: &'a Config) -> Option<Self> {
-        let deployment = &config.deployment;
+    pub(super) fn new(spec: &'a Spec<'a>) -> Option<Self> {
+        let deployment = &spec.deployment;
         let rule = if let Some(&count) = deployment.ptu.get() {
-            let ptu = config.model.ptu.as_ref()?;
+            let ptu = spec.ptu?;
             let bucket = LeakyBucket::new(f64::from(count) * ptu.input_tpm, deployment.bucket_depth);
             Rule::Provisioned(Provisioned { ptu, bucket, refunds: BinaryHeap::new() })
         } else if deployment.is_limited() {
-            let meter = |per_minute, window| Meter::new(per_minute, window, config.model.limits.refills);
+            let meter = |per_minute, window| Meter::new(per_minute, window, spec.limits.refills);
             Rule::Quota(Quota {
                 tokens: deployment.tpm.get().map(|&tpm| meter(tpm as f64, Time::MINUTE)),
                 output: deployment.output_tpm.get().map(|&tpm| meter(tpm as f64, Time::MINUTE)),
@@ -74,7 +74,7 @@ impl<'a> Admission<'a> {
         } else {
             return None;
         };
-        Some(Self { config, rule })
+        Some(Self { spec, rule })
     }
 
     /// Lets a request in, or says when there will be room.
@@ -92,12 +92,12 @@ impl<'a> Admission<'a> {
 
     /// Charges a request that was just admitted, and returns what it uses in the end.
     pub(super) fn charge(&mut self, request: &Request, outcome: &Outcome) -> f64 {
-        let max_tokens = self.config.loads[request.workload as usize].workload.max_tokens;
+        let max_tokens = self.spec.workloads[request.workload as usize].max_tokens;
         let reserved = max_tokens.get().copied().filter(|_| !request.ping).unwrap_or(request.output_tokens);
         let (input, cached) = (f64::from(request.input_tokens), f64::from(outcome.reuse.cached));
         match &mut self.rule {
             Rule::Quota(Quota { tokens, output, requests }) => {
-                let limits = self.config.model.limits;
+                let limits = self.spec.limits;
                 let counted = if limits.counts_cached { input } else { input - cached }
                     + if limits.counts_output { f64::from(reserved) } else { 0.0 };
                 for (meter, amount) in

@@ -5,14 +5,13 @@ use rustc_hash::FxHashMap;
 
 use super::Reuse;
 use super::entry::{Entry, Held, Stop};
-use super::inherited::{Inherited, Past};
 use super::lru::{Evicted, Tier};
 use super::matching::Matching;
+use super::spec::{Spec, WorkloadSpec};
 use crate::catalog::CacheRules;
 use crate::result::Causes;
-use crate::scenario::{Config, Load};
 use crate::units::{Draw, Limit, Seed, Time};
-use crate::workload::{Request, Segment};
+use crate::workload::{Inherited, Past, Request, Segment};
 
 /// How many dead entries are remembered, to tell `expired` and `evicted` from `elsewhere`.
 const REMEMBERED: usize = 1 << 16;
@@ -21,7 +20,7 @@ const REMEMBERED: usize = 1 << 16;
 pub(super) struct Found<'a> {
     /// How many of the cached tokens come from storage.
     pub from_storage: u32,
-    load: &'a Load,
+    workload: &'a WorkloadSpec,
     machine: u32,
     start: Time,
     /// Distinguishes this machine and key in the names of entries.
@@ -40,8 +39,7 @@ struct Part {
 }
 
 pub(super) struct Cache<'a> {
-    config: &'a Config,
-    breakpoints: bool,
+    spec: &'a Spec<'a>,
     index: FxHashMap<u64, u32>,
     entries: Vec<Entry>,
     free: Vec<u32>,
@@ -55,38 +53,37 @@ pub(super) struct Cache<'a> {
 }
 
 impl<'a> Cache<'a> {
-    pub(super) fn new(config: &'a Config, machines: usize) -> Self {
+    pub(super) fn new(spec: &'a Spec<'a>, past: Option<Past<'a>>, machines: usize) -> Self {
         let tier = |capacity: Limit<u64>| Tier::new(capacity.get().copied().unwrap_or(u64::MAX), machines);
         Self {
-            config,
-            breakpoints: config.model.breakpoints,
+            spec,
             index: FxHashMap::default(),
             entries: vec![],
             free: vec![],
-            memory: tier(config.fleet.memory_tokens),
-            storage: tier(config.fleet.storage_tokens),
-            uses_storage: config.loads.iter().any(|load| load.policy.extended),
+            memory: tier(spec.fleet.memory_tokens),
+            storage: tier(spec.fleet.storage_tokens),
+            uses_storage: spec.workloads.iter().any(|workload| workload.extended),
             parts: vec![],
             forget_at: 2 * REMEMBERED,
-            past: Past::new(config),
+            past,
         }
     }
 
     /// The most of `request` that any cache could serve.
     pub(super) fn ceiling(&self, request: &Request) -> u32 {
         let parts = request.segments.iter().map(|segment| (segment.tokens, segment.boundary.reads));
-        self.matching(&self.config.loads[request.workload as usize]).read(request.seen_tokens, parts)
+        self.matching(&self.spec.workloads[request.workload as usize]).read(request.seen_tokens, parts)
     }
 
     #[inline]
-    fn matching(&self, load: &'a Load) -> Matching<'a> {
-        Matching { rules: &load.rules, at_breakpoints: self.breakpoints }
+    fn matching(&self, workload: &'a WorkloadSpec) -> Matching<'a> {
+        Matching { rules: &workload.rules, at_breakpoints: self.spec.at_breakpoints }
     }
 
     /// How many of a prompt's leading tokens a machine holds or is writing. Asking renews nothing.
     #[inline]
     pub(super) fn held(&self, request: &Request, key: u64, machine: u32, now: Time) -> u32 {
-        let rules = &self.config.loads[request.workload as usize].rules;
+        let rules = &self.spec.workloads[request.workload as usize].rules;
         let (scope, warm_tokens) = (scope(rules, key, machine), rules.warm_tokens.min(request.shared_tokens));
         let mut matched = 0;
         for segment in &request.segments {
@@ -114,10 +111,10 @@ impl<'a> Cache<'a> {
         start: Time,
         reuse: &mut Reuse,
     ) -> Found<'a> {
-        let load = &self.config.loads[request.workload as usize];
-        let scope = scope(&load.rules, key, machine);
-        let warm_tokens = load.rules.warm_tokens.min(request.shared_tokens);
-        let matching = self.matching(load);
+        let workload = &self.spec.workloads[request.workload as usize];
+        let scope = scope(&workload.rules, key, machine);
+        let warm_tokens = workload.rules.warm_tokens.min(request.shared_tokens);
+        let matching = self.matching(workload);
         let parts = request.segments.iter().map(|segment| (segment.tokens, segment.boundary));
         let stored = matching.stored(request.input_tokens, parts);
 
@@ -148,7 +145,7 @@ impl<'a> Cache<'a> {
             }
             if held.ready < segment.tokens || stop.has_come() {
                 let seen = request.seen_tokens.saturating_sub(offset).min(segment.tokens);
-                let counts = offset < stored && request.seen_tokens >= load.rules.min_tokens;
+                let counts = offset < stored && request.seen_tokens >= workload.rules.min_tokens;
                 stop.blame(held, segment.tokens, seen, counts, uncached);
             }
             offset += segment.tokens;
@@ -160,11 +157,14 @@ impl<'a> Cache<'a> {
         uncached.new += request.input_tokens - offset;
         uncached.unaligned += matched - cached;
         reuse.cached = cached;
-        reuse.ceiling =
-            if matched >= request.seen_tokens && !self.breakpoints { cached } else { self.ceiling(request) };
-        reuse.written = if load.policy.write_price.is_some() { stored.saturating_sub(cached) } else { 0 };
+        reuse.ceiling = if matched >= request.seen_tokens && !self.spec.at_breakpoints {
+            cached
+        } else {
+            self.ceiling(request)
+        };
+        reuse.written = if workload.bills_writes { stored.saturating_sub(cached) } else { 0 };
         let (from_storage, ballast) = (cached.saturating_sub(in_memory), stored.saturating_sub(offset));
-        Found { from_storage, load, machine, start, scope, ballast }
+        Found { from_storage, workload, machine, start, scope, ballast }
     }
 
     /// Stores the prompt that was just looked up, readable at `ready_at` and for `idle` after this use.
@@ -178,7 +178,7 @@ impl<'a> Cache<'a> {
         ready_at: Time,
         idle: Time,
     ) -> Time {
-        let Found { load: Load { rules, policy, .. }, machine, start, .. } = *found;
+        let Found { workload: workload @ WorkloadSpec { rules, .. }, machine, start, .. } = *found;
         let (idle_until, max_age) = (start + idle, rules.max_age.or_never());
         let key_retires = request.last_of_key && !rules.share_across_keys;
         let mut head_expires = if found.ballast > 0 { idle_until.min(start + max_age) } else { start };
@@ -205,7 +205,7 @@ impl<'a> Cache<'a> {
                 if intact && rules.keep_later_expiry { idle_until.max(entry.expires) } else { idle_until };
             entry.rewrite(segment, intact, start, ready_at);
             head_expires = idle_until.min(entry.written_at + max_age);
-            (entry.expires, entry.extended) = (head_expires, policy.extended);
+            (entry.expires, entry.extended) = (head_expires, workload.extended);
             if segment.boundary.writes || was_read {
                 entry.mark_expires = head_expires;
             }
@@ -234,10 +234,9 @@ impl<'a> Cache<'a> {
         let past = self.past.as_mut()?;
         let Inherited { tokens, written_at, last_used, seed } =
             past.entry(request, segment, offset, scope)?;
-        let (load @ Load { rules, policy, .. }, turnover) =
-            (&self.config.loads[request.workload as usize], self.config.turnover);
+        let workload @ WorkloadSpec { rules, .. } = &self.spec.workloads[request.workload as usize];
         let expires = (last_used + idle_time(rules, seed)).min(written_at + rules.max_age.or_never());
-        let evicted = last_used + load.evicted_after(turnover);
+        let evicted = last_used + workload.evicted_after;
         // A stray's miss is better explained by where it went than by a copy that was once there.
         if past.strayed && expires.min(evicted) <= now {
             return None;
@@ -245,13 +244,13 @@ impl<'a> Cache<'a> {
         let slot = self.allocate(segment.id.0 ^ scope, machine);
         let entry = &mut self.entries[slot as usize];
         entry.rewrite(&Segment { tokens, ..*segment }, false, written_at, written_at);
-        (entry.expires, entry.extended) = (expires, policy.extended);
+        (entry.expires, entry.extended) = (expires, workload.extended);
         if segment.boundary.writes {
             entry.mark_expires = expires;
         }
         if evicted <= now {
             entry.lose(tokens, evicted);
-        } else if now < last_used + turnover.memory {
+        } else if now < last_used + workload.leaves_memory_after {
             self.memory.touch(machine, slot, tokens);
         }
         Some(slot)

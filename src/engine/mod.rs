@@ -12,19 +12,20 @@ mod admission;
 mod cache;
 mod congestion;
 mod entry;
-mod inherited;
 mod lru;
 pub(crate) mod matching;
 mod provider;
 mod queue;
 mod replicas;
 mod router;
+mod spec;
 
 use self::provider::{Attempt, Provider};
+use self::spec::Spec;
 use crate::result::Causes;
 use crate::scenario::Config;
 use crate::units::{Seed, Time};
-use crate::workload::{Keys, Request, Traffic};
+use crate::workload::{Keys, Past, Request, Traffic};
 
 /// What happened to a request that was served.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -116,13 +117,17 @@ pub(crate) fn simulate_together(configs: &[Config], trial: u32, observers: &mut 
     let first = &configs[0];
     let seed = Seed::default().child(first.seed).child(trial.into());
     let mut traffic = Traffic::new(first, seed);
-    let mut cells: Vec<_> =
-        configs.iter().map(|config| (Keys::new(config), Provider::new(config, seed))).collect();
+    let specs: Vec<Spec> = configs.iter().map(Spec::of).collect();
+    let mut cells: Vec<_> = configs
+        .iter()
+        .zip(&specs)
+        .map(|(config, spec)| (Keys::new(config), Provider::new(spec, Past::new(config), seed)))
+        .collect();
     // Taking turns by the request would keep pushing each cell's state out of the processor's cache.
     let mut drawn = vec![Attempt::default(); if configs.len() > 1 { DRAWN_AHEAD } else { 1 }];
     let (mut outcome, mut unchecked) = (Outcome::default(), 0);
     loop {
-        let count = drawn.iter_mut().map_while(|attempt| attempt.draw(&mut traffic, first)).count();
+        let count = drawn.iter_mut().map_while(|attempt| attempt.draw(&mut traffic, &specs[0])).count();
         for (index, ((keys, provider), observer)) in cells.iter_mut().zip(&mut *observers).enumerate() {
             for attempt in &mut drawn[..count] {
                 if index > 0 {

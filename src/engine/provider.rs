@@ -8,9 +8,10 @@ use super::cache::{Cache, idle_time};
 use super::congestion::Congestion;
 use super::queue::Queue;
 use super::router::{Machines, Route, Router};
-use crate::scenario::{Balance, Config, StickyBy};
+use super::spec::Spec;
+use crate::scenario::{Balance, StickyBy};
 use crate::units::{Draw, Seed, Time};
-use crate::workload::{Request, Traffic};
+use crate::workload::{Past, Request, Traffic};
 
 /// One attempt at a request, with the draws that every attempt needs.
 #[derive(Clone, Default)]
@@ -26,17 +27,17 @@ pub(super) struct Attempt {
 impl Attempt {
     /// Becomes the trial's next attempt, if there is one.
     #[inline]
-    pub(super) fn draw(&mut self, traffic: &mut Traffic<'_>, config: &Config) -> Option<()> {
+    pub(super) fn draw(&mut self, traffic: &mut Traffic<'_>, spec: &Spec<'_>) -> Option<()> {
         self.now = traffic.next(&mut self.request)?;
         self.luck = self.request.seed.stream(Draw::Stray).random();
-        self.overhead = config.fleet.overhead.draw_time(self.request.seed.stream(Draw::Overhead));
-        self.idle = idle_time(&config.loads[self.request.workload as usize].rules, self.request.seed);
+        self.overhead = spec.fleet.overhead.draw_time(self.request.seed.stream(Draw::Overhead));
+        self.idle = idle_time(&spec.workloads[self.request.workload as usize].rules, self.request.seed);
         Some(())
     }
 }
 
 pub(super) struct Provider<'a> {
-    config: &'a Config,
+    spec: &'a Spec<'a>,
     admissions: Vec<Admission<'a>>,
     router: Router<'a>,
     queues: Vec<Queue>,
@@ -53,15 +54,15 @@ pub(super) struct Provider<'a> {
 }
 
 impl<'a> Provider<'a> {
-    pub(super) fn new(config: &'a Config, seed: Seed) -> Self {
-        let (fleet, deployments) = (&config.fleet, config.gateway.deployments);
-        let machines = (fleet.machines * (deployments + u32::from(config.deployment.spillover))) as usize;
+    pub(super) fn new(spec: &'a Spec<'a>, past: Option<Past<'a>>, seed: Seed) -> Self {
+        let (fleet, deployments) = (&spec.fleet, spec.gateway.deployments);
+        let machines = (fleet.machines * (deployments + u32::from(spec.deployment.spillover))) as usize;
         Self {
-            config,
-            admissions: (0..deployments).map_while(|_| Admission::new(config)).collect(),
+            spec,
+            admissions: (0..deployments).map_while(|_| Admission::new(spec)).collect(),
             router: Router::new(fleet, seed.named("router")),
             queues: vec![Queue::default(); machines],
-            cache: Cache::new(config, machines),
+            cache: Cache::new(spec, past, machines),
             congestion: Congestion::new(&fleet.congestion, seed.named("congestion")),
             next_in_turn: 0,
             attempts: 0.0,
@@ -80,11 +81,11 @@ impl<'a> Provider<'a> {
         let admitted =
             self.admissions.get_mut(deployment as usize).map_or(Ok(()), |admission| admission.admit(now));
         outcome.spilled = match admitted {
-            Err(room_at) if !self.config.deployment.spillover => return Err(room_at),
+            Err(room_at) if !self.spec.deployment.spillover => return Err(room_at),
             _ => admitted.is_err(),
         };
-        let deployment = if outcome.spilled { self.config.gateway.deployments } else { deployment };
-        if let Some(past) = self.cache.past.as_mut().filter(|_| self.config.deployment.spillover) {
+        let deployment = if outcome.spilled { self.spec.gateway.deployments } else { deployment };
+        if let Some(past) = self.cache.past.as_mut().filter(|_| self.spec.deployment.spillover) {
             (self.attempts, self.spills) = (self.attempts + 1.0, self.spills + f64::from(outcome.spilled));
             let spilled = self.spills / self.attempts;
             past.deployment_share = if outcome.spilled { spilled } else { 1.0 - spilled };
@@ -97,7 +98,7 @@ impl<'a> Provider<'a> {
 
     #[inline]
     fn pick_deployment(&mut self, request: &Request) -> u32 {
-        let gateway = self.config.gateway;
+        let gateway = self.spec.gateway;
         if gateway.deployments == 1 {
             return 0;
         }
@@ -116,7 +117,7 @@ impl<'a> Provider<'a> {
     #[inline]
     fn serve(&mut self, attempt: &Attempt, deployment: u32, outcome: &mut Outcome) {
         let Attempt { ref request, now, luck, overhead, idle } = *attempt;
-        let fleet = &self.config.fleet;
+        let fleet = &self.spec.fleet;
         let (key, first) = (request.key.number(), deployment * fleet.machines);
         let machines = DeploymentView { queues: &self.queues, cache: &self.cache, first, key, now };
         let Route { machine, overflowed, strayed } =
@@ -128,7 +129,7 @@ impl<'a> Provider<'a> {
         let start = now + outcome.wait;
 
         if let Some(past) = &mut self.cache.past {
-            past.strayed = outcome.strayed;
+            (past.strayed, past.deployment) = (strayed, deployment);
         }
         let found = self.cache.look_up(request, key, outcome.machine, start, &mut outcome.reuse);
         let (cached, stored) = (f64::from(outcome.reuse.cached), f64::from(found.from_storage));
@@ -140,7 +141,7 @@ impl<'a> Provider<'a> {
             self.cache.write(request, &found, now, start + prefill + fleet.write_delay, idle);
         let decode = Time::span(f64::from(request.output_tokens) * self.decode);
         outcome.service = prefill + decode;
-        queue.occupy(start, (start + outcome.service).min(Time::NEVER), self.config.slots);
+        queue.occupy(start, (start + outcome.service).min(Time::NEVER), self.spec.slots);
 
         outcome.ttft =
             (start - request.arrival) + overhead + self.congestion.delay(request.seed, now) + prefill;

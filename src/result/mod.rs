@@ -285,9 +285,9 @@ pub struct FleetNeeded {
 pub struct PtuToBuy {
     /// For the mean load.
     pub mean: u64,
-    /// For the peak load.
+    /// The fewest that let `peak_percentile` percent of requests in with no 429, however many were bought.
     pub peak: u64,
-    /// For the peak load with nothing cached, as after a rollout.
+    /// The same with nothing cached, as after a rollout.
     pub cold_cache: u64,
 }
 

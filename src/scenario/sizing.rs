@@ -91,8 +91,13 @@ pub(super) fn complete(config: &mut Config, fields: &Fields) -> Result<()> {
 impl Config {
     /// Works out the history again, after a change to the fleet or the cache rules.
     pub(crate) fn settle(&mut self) {
+        self.settle_within(steady::MOST_REQUESTS);
+    }
+
+    /// The same for a rough run, with about so many requests at most. Its start is then less exact.
+    pub(crate) fn settle_within(&mut self, requests: f64) {
         if self.start == Start::Steady {
-            steady::settle(self);
+            steady::settle(self, requests);
         }
     }
 

@@ -14,7 +14,7 @@ const UNSETTLED: f64 = 0.01;
 /// What such a request counts for where those chances are exact: one machine for a key, at a steady rate.
 const DOUBT_IF_EXACT: f64 = 0.02;
 /// A history has at most about this many requests. Past that, the long-run chances stand alone.
-const MOST_REQUESTS: f64 = 2e6;
+pub(super) const MOST_REQUESTS: f64 = 2e6;
 /// Lifetimes are taken to end here, if they have no end of their own.
 const LONGEST: Time = Time(Time::DAY.0 * 32);
 
@@ -219,7 +219,7 @@ fn unsettled(config: &Config, load: &Load, texts: &[Texts], turnover: Turnover, 
 }
 
 /// Gives a cell that starts in the steady state its history, and what that history starts from.
-pub(super) fn settle(config: &mut Config) {
+pub(super) fn settle(config: &mut Config, most_requests: f64) {
     let loads = config.loads.iter().filter(|load| load.has_past());
     let loads: Vec<_> = loads.map(|load| (load, load.texts(config))).collect();
     if loads.is_empty() {
@@ -239,7 +239,8 @@ pub(super) fn settle(config: &mut Config) {
         loads.iter().all(|(load, texts)| unsettled(config, load, texts, turnover, history) < UNSETTLED)
     };
     // Doubling keeps the histories of similar cells equal, so that they can share their traffic.
-    let most = time_for(MOST_REQUESTS).clamp(Time::MINUTE * 2, LONGEST);
+    let most =
+        time_for(most_requests).max(least.min(time_for(MOST_REQUESTS))).clamp(Time::MINUTE * 2, LONGEST);
     let mut lengths = std::iter::successors(Some(Time::MINUTE * 2), |&length| Some(length * 2));
     let enough = lengths.find(|&length| length >= most || (length >= least && is_settled(length)));
     let longest_lifetime = loads.iter().map(|(load, _)| load.lifetime(turnover)).fold(least, Time::max);

@@ -5,6 +5,7 @@
 //! figure its interval.
 
 mod bill;
+mod demand;
 mod histogram;
 mod interval;
 pub(crate) mod observed;

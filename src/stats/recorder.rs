@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
+use super::demand::Demand;
 use super::overload::MachineLoads;
 use super::rare::RareEvents;
 use super::tally::{
@@ -12,7 +13,7 @@ use super::tally::{
 };
 use super::{Histogram, Turn, merged};
 use crate::engine::{Observer, Outcome};
-use crate::result::{KeyRate, Tokens};
+use crate::result::{BATCHES, KeyRate, Tokens};
 use crate::scenario::Config;
 use crate::units::{Seed, Time};
 use crate::workload::{Key, Request};
@@ -30,11 +31,7 @@ pub(crate) struct Recorder<'a> {
     step: Option<Time>,
     halfway: Time,
     machines: MachineLoads,
-    /// What has been asked for in the present peak window, and when that ends.
-    demand: Tokens,
-    window_end: Time,
-    peaks: [f64; 2],
-    uncached_level: Option<f64>,
+    demand: Demand<'a>,
     keys: Option<FxHashMap<Seed, KeyUse>>,
 }
 
@@ -77,61 +74,30 @@ impl<'a> Recorder<'a> {
             step,
             halfway: config.warmup + Time(span.0 / 2),
             machines: MachineLoads::default(),
-            demand: Tokens::default(),
-            window_end: config.warmup,
-            peaks: [0.0; 2],
-            uncached_level: None,
+            demand: Demand::new(config, trial < BATCHES),
             keys: (trial == 0).then(FxHashMap::default),
         }
     }
 
     /// Counts a request's demand for capacity at its first attempt, whatever becomes of it.
     #[inline]
-    fn asked(&mut self, request: &Request, cached: u32, written: u32) {
-        if request.arrival >= self.window_end.min(self.halfway) {
-            self.pass_time(request.arrival);
+    fn asked(&mut self, request: &Request, cached: u32, written: u32, takes: Time) {
+        if request.arrival >= self.halfway {
+            (self.tally.whole.progress[0], self.halfway) = (self.progress(), Time::NEVER);
         }
-        self.demand.input += u64::from(request.input_tokens);
-        self.demand.cached += u64::from(cached);
-        self.demand.written += u64::from(written);
-        self.demand.output += u64::from(request.output_tokens);
+        let (input, output) = (request.input_tokens.into(), request.output_tokens.into());
+        let max_tokens = self.config.loads[request.workload as usize].workload.max_tokens;
+        let unused =
+            max_tokens.get().filter(|_| !request.ping).map(|most| most.saturating_sub(request.output_tokens));
+        let tokens = Tokens { input, cached: cached.into(), written: written.into(), output };
+        self.demand.add(
+            request.arrival,
+            tokens,
+            unused.map_or(0.0, |unused| f64::from(unused) * takes.secs()),
+        );
     }
 
     #[cold]
-    fn pass_time(&mut self, now: Time) {
-        if now >= self.halfway {
-            (self.tally.whole.progress[0], self.halfway) = (self.progress(), Time::NEVER);
-        }
-        if now < self.window_end {
-            return;
-        }
-        let window = self.config.deployment.peak_window.min(self.config.duration - self.config.warmup);
-        let passed = window * ((now - self.window_end).0 / window.0 + 1);
-        self.window_end += passed;
-        let Tokens { input, cached, written, output } = std::mem::take(&mut self.demand);
-        let Some(ptu) = &self.config.model.ptu else { return };
-        let load =
-            |cached: u64, written: u64| ptu.load(input as f64, cached as f64, written as f64, output as f64);
-        // With a cold cache, what would have been read has to be written.
-        let loads = [
-            load(cached, written),
-            load(0, if self.config.model.breakpoints { cached + written } else { 0 }),
-        ];
-        self.tally.whole.ptu_load += loads[0];
-        if let Some(&bought) = self.config.deployment.ptu.get() {
-            // The PTUs' leaky bucket again, as a fluid, with the cache turned off.
-            let tpm = f64::from(bought) * f64::from(self.config.gateway.deployments) * ptu.input_tpm;
-            let depth = tpm * self.config.deployment.bucket_depth.minutes();
-            let level = self.uncached_level.unwrap_or(depth) + load(0, 0) - tpm * window.minutes();
-            self.tally.whole.uncached_load += load(0, 0);
-            self.tally.whole.uncached_spill += (level - depth).max(0.0);
-            self.uncached_level = Some((level.min(depth) - tpm * (passed - window).minutes()).max(0.0));
-        }
-        for (peak, load) in self.peaks.iter_mut().zip(loads) {
-            *peak = peak.max(load / window.minutes() / ptu.input_tpm);
-        }
-    }
-
     fn progress(&self) -> Progress {
         let of_group = |group: &Group| {
             let bill = group.bills.real();
@@ -165,12 +131,14 @@ impl<'a> Recorder<'a> {
     }
 
     pub(crate) fn finish(mut self) -> Tally {
-        self.pass_time(self.config.duration + self.config.deployment.peak_window);
+        if self.halfway < Time::NEVER {
+            self.tally.whole.progress[0] = self.progress();
+        }
         self.tally.whole.progress[1] = self.progress();
         let Self { config, mut tally, .. } = self;
         (tally.whole.trials, tally.whole.congestion) = (1, RareEvents::of_congestion(config));
         self.machines.judge(config, &mut tally.whole);
-        tally.peaks.iter_mut().zip(self.peaks).for_each(|(peaks, peak)| peaks.record(peak));
+        (tally.whole.ptu_load, tally.demand) = self.demand.finish();
 
         tally.single_trials = tally.workloads.iter().map(percentiles).collect();
         if tally.workloads.len() > 1 {
@@ -197,7 +165,7 @@ impl Observer for Recorder<'_> {
             return;
         }
         if request.refusals == 0 {
-            self.asked(request, outcome.reuse.cached, outcome.reuse.written);
+            self.asked(request, outcome.reuse.cached, outcome.reuse.written, outcome.total);
         }
         if self.keys.is_some() {
             self.follow_key(request, outcome.admitted);
@@ -247,7 +215,7 @@ impl Observer for Recorder<'_> {
 
     fn refused(&mut self, request: &Request, _at: Time, ceiling: u32, gave_up: bool) {
         if request.refusals == 0 && request.arrival >= self.config.warmup {
-            self.asked(request, ceiling, 0);
+            self.asked(request, ceiling, 0, Time::ZERO);
         }
         if gave_up && !request.ping && self.config.records(request.workload, request.arrival) {
             let group = &mut self.tally.workloads[request.workload as usize];

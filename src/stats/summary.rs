@@ -38,8 +38,7 @@ pub(crate) fn summarise(config: &Config, batches: &[Tally]) -> Cell {
         let deployments = config.gateway.deployments;
         let buy = |needed: f64| u64::from(deployments) * ptu.round_up(needed / f64::from(deployments), kind);
         let mean = all.whole.ptu_load / minutes(config.trials) / ptu.input_tpm;
-        let [peak, cold_cache] =
-            all.peaks.each_ref().map(|peaks| peaks.quantile(deployment.peak_percentile / 100.0));
+        let (peak, cold_cache) = all.demand.ptus_to_admit(deployment.peak_percentile / 100.0);
         PtuToBuy { mean: buy(mean), peak: buy(peak.max(mean)), cold_cache: buy(cold_cache.max(mean)) }
     });
     // Provisioned capacity of no stated size is priced as if bought for the peak.
@@ -94,7 +93,7 @@ pub(crate) fn summarise(config: &Config, batches: &[Tally]) -> Cell {
         usd_per_month_no_cache: overall.figure(|priced| match paid_for.zip(ptu_to_buy) {
             None => per_month(priced.cost.without_cache, priced.group.trials),
             Some((paid_for, _)) if deployment.spillover && bought.is_some() => {
-                let spilled = ratio(all.whole.uncached_spill, all.whole.uncached_load);
+                let spilled = all.demand.uncached_spill_share();
                 rent(paid_for) + per_month(spilled * priced.cost.without_cache, priced.group.trials)
             }
             Some((paid_for, to_buy)) => rent(to_buy.cold_cache.max(paid_for)),

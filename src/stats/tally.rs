@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::bill::Bills;
+use super::demand::DemandTally;
 use super::rare::RareEvents;
 use super::{Histogram, Merge, ReuseTally, merge_by_field, ratio};
 use crate::result::{Causes, KeyRate, Tokens};
@@ -20,8 +21,8 @@ pub struct Tally {
     pub(super) tenants: Vec<Vec<Sample>>,
     pub(super) timeline: Vec<Step>,
     pub(super) whole: Whole,
-    /// Each trial's busiest span, in PTUs: as it was, and with nothing cached.
-    pub(super) peaks: [Histogram; 2],
+    /// From the first trial of each batch.
+    pub(super) demand: DemandTally,
     pub(super) reuse: ReuseTally,
     /// From the first trial alone.
     pub(super) key_rates: FirstTrial,
@@ -84,9 +85,6 @@ pub(super) struct Whole {
     pub slots_of_busiest: f64,
     pub shared_machines: RareEvents,
     pub congestion: RareEvents,
-    /// Weighted tokens with the cache turned off, and those of them that the PTUs would have spilled.
-    pub uncached_load: f64,
-    pub uncached_spill: f64,
 }
 
 /// Running totals, to tell whether a run has settled.
@@ -108,13 +106,13 @@ impl Merge for FirstTrial {
 }
 
 merge_by_field! {
-    Tally { workloads, single_trials, tenants, timeline, whole, peaks, reuse, key_rates }
+    Tally { workloads, single_trials, tenants, timeline, whole, demand, reuse, key_rates }
     Group { trials, bills, ceiling_tokens, hits, overflowed, throttled, failed, left_out, latencies }
     Latencies<Histogram> { ttft, total, wait }
     TrialPercentiles { ttft, total, wait }
     Sample { input, cached, ttft }
     Step { served, failed, throttled, capacity_used }
-    Whole { trials, ptu_load, capacity_used, progress, overloaded_trials, busy_slots, slots_of_busiest, shared_machines, congestion, uncached_load, uncached_spill }
+    Whole { trials, ptu_load, capacity_used, progress, overloaded_trials, busy_slots, slots_of_busiest, shared_machines, congestion }
     Progress { requests, input, cached, ttft }
     Tokens { input, cached, written, output }
     Causes<u64> { new, unaligned, elsewhere, expired, evicted, not_ready }

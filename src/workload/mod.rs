@@ -7,6 +7,7 @@ mod arrivals;
 mod generated;
 mod keep_alive;
 mod key;
+mod past;
 mod request;
 mod traced;
 
@@ -15,6 +16,7 @@ use std::collections::BinaryHeap;
 
 pub use key::Key;
 pub(crate) use key::Keys;
+pub(crate) use past::{Inherited, Past};
 pub use request::Request;
 pub(crate) use request::{Boundary, Segment};
 

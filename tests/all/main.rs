@@ -3,6 +3,7 @@
 mod check;
 mod commands;
 mod fit;
+mod imports;
 mod logs;
 mod model;
 mod plan;

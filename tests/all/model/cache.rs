@@ -74,3 +74,26 @@ fn openai_caches_gpt_5_5_in_steps_of_2048() {
     assert_eq!(first_cached(&format!("{model}; provider=openai")), [0, 4096]);
     assert_eq!(first_cached(model), [0, 6016]);
 }
+
+#[test]
+fn a_breakpoint_that_no_request_wrote_is_not_matched() {
+    let text = "model = 'gpt-5.6-terra'\nwarmup = '2h'\nduration = '12h'\ntrials = 1\nfleet = { profile = 'calm', stray = 0 }\n\
+        [[workload]]\nname = 'chat'\nprefix = 'system'\nrpm = 5\nprefix_tokens = 6000\nbreakpoints = ['last']\n\
+        [[workload]]\nname = 'rare'\nprefix = 'system'\nrpm = 0.01\narrivals = 'paced'\nprefix_tokens = 6000\n\
+        breakpoints = ['prefix']";
+    let rare = |sets| crate::support::cell(text, sets).workloads[1].figures.hit_ratio.value;
+    assert_eq!(rare(&[]), 0.0);
+    assert!(rare(&["workload.chat.breakpoints=[prefix,last]"]) > 0.98);
+}
+
+#[test]
+fn entries_of_many_tenants_on_many_machines_keep_their_own_names() {
+    // A key's number is its tenant's shifted left, so keys far apart once shared a name across machines.
+    let crowd = "retention=24h; warmup=0; duration=2m; fleet.machines=2000; fleet.memory_tokens=20000; fleet.stray=0.5; \
+                 workload.rpm=100000; workload.tenants=2000000; workload.key=tenant";
+    let mut written = std::collections::HashSet::new();
+    for (request, outcome) in super::served(crowd) {
+        let is_first = written.insert((request.key, outcome.machine));
+        assert!(!is_first || outcome.reuse.cached == 0, "{request:?} read another key's entry");
+    }
+}

@@ -17,17 +17,6 @@ fn microsofts_sizing_example_needs_110_ptus_or_80_with_half_cached() {
 }
 
 #[test]
-fn the_peak_is_the_busiest_window() {
-    // Each request is 3,400 tokens of load, so a request a minute takes a PTU.
-    let spike =
-        "fleet.machines=1; workload.output_tokens=425; workload.spike={at='90m',lasts='1m',factor=10}";
-    let to_buy = |more: &str| lab(&format!("{spike}; {more}")).ptu_to_buy.unwrap();
-    assert_eq!((to_buy("").mean, to_buy("").peak), (15, 100));
-    assert_eq!(to_buy("deployment.peak_window=10m").peak, 20, "190 requests in 10 minutes");
-    assert_eq!(to_buy("deployment.peak_window=10m; deployment.type=regional_provisioned").peak, 50);
-}
-
-#[test]
 fn gpt_6_weighs_reads_and_writes() {
     let both =
         "model=gpt-6-sol; retention=30m; workload.breakpoints=[prefix,last]; workload.suffix_tokens=400";

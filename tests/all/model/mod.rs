@@ -3,12 +3,15 @@
 mod breakpoints;
 mod cache;
 mod capacity;
+mod coverage;
 mod experiments;
 mod monte_carlo;
 mod naive;
+mod peak;
 mod properties;
 mod routing;
 mod simpy;
+mod steady;
 mod theory;
 mod traffic;
 

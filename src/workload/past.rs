@@ -8,12 +8,12 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use rustc_hash::FxHashSet;
 
+use super::request::{Request, Segment};
 use crate::scenario::{Balance, Changes, Config, KeyStrategy, Load, Spread, StickyBy};
 use crate::units::{Draw, Seed, Time};
-use crate::workload::{Request, Segment};
 
 /// An entry from before the trial, which may have expired since.
-pub(super) struct Inherited {
+pub(crate) struct Inherited {
     pub tokens: u32,
     pub written_at: Time,
     pub last_used: Time,
@@ -21,7 +21,7 @@ pub(super) struct Inherited {
     pub seed: Seed,
 }
 
-pub(super) struct Past<'a> {
+pub(crate) struct Past<'a> {
     config: &'a Config,
     /// When the trial's own history begins.
     since: Time,
@@ -31,13 +31,15 @@ pub(super) struct Past<'a> {
     placed: FxHashSet<u64>,
     /// The request in hand went to a random machine.
     pub strayed: bool,
+    /// The deployment that it went to.
+    pub deployment: u32,
     /// The share of requests so far that went to its kind of deployment: provisioned, or spillover.
     pub deployment_share: f64,
 }
 
 impl<'a> Past<'a> {
     /// `None` for a cold start.
-    pub(super) fn new(config: &'a Config) -> Option<Self> {
+    pub(crate) fn new(config: &'a Config) -> Option<Self> {
         (config.history > Time::ZERO).then(|| Self {
             config,
             since: Time::ZERO - config.history,
@@ -48,12 +50,13 @@ impl<'a> Past<'a> {
                 .collect(),
             placed: FxHashSet::default(),
             strayed: false,
+            deployment: 0,
             deployment_share: 1.0,
         })
     }
 
     /// What the machine and key of `scope` held of the segment at `offset` in a request, if anything.
-    pub(super) fn entry(
+    pub(crate) fn entry(
         &mut self,
         request: &Request,
         segment: &Segment,
@@ -78,7 +81,8 @@ impl<'a> Past<'a> {
             .max(resumed.unwrap_or(Time::ALWAYS));
         let written_at = match (load.rules.idle.get(), load.rules.max_age.get()) {
             // It lives for `max_age`, and is then dead until its next use. Any point of that cycle is as likely.
-            (None, Some(&max_age)) => {
+            // Text that is often evicted between uses seldom gets that old.
+            (None, Some(&max_age)) if load.evicted_after(self.config.turnover).secs() > 3.0 * gap_s => {
                 self.since - Time::span((max_age.secs() + gap_s) * stream.random::<f64>())
             }
             _ => last_used,
@@ -128,7 +132,8 @@ impl<'a> Past<'a> {
         } else {
             // A conversation's turns come close together, so they count as one use.
             let starts = text_rpm / load.requests_per_start();
-            let is_first = self.placed.insert(segment.id.child(request.key.number()).0);
+            let is_first =
+                self.placed.insert(segment.id.child(request.key.number()).with(self.deployment.into()).0);
             let Spread { first, further, .. } = config.spread(load, key_rpm);
             starts.min(rpm * if is_first { first } else { further })
         };
