@@ -1,6 +1,8 @@
 //! Which provider hosts a model, and their two files as one.
 
-use toml::Value;
+use std::path::Path;
+
+use toml::{Table, Value};
 
 use super::built_in::{Kind, built_in_name, is_path};
 use super::file::Sourced;
@@ -29,6 +31,7 @@ pub(super) fn combine(name: &str, stated: Option<Provider>) -> Result<Sourced> {
         .map_err(|error| if error.place.is_none() { error.under("provider") } else { error })?;
     host.remove("prefixes");
     let by_provider = file.take("provider");
+    check_sections(&by_provider, &providers, provider).map_err(|error| file.locate(error))?;
     for known in host.built_in_names().rev().chain([&*host.name]) {
         file.overlay(by_provider.section(known));
     }
@@ -44,6 +47,16 @@ pub(super) fn combine(name: &str, stated: Option<Provider>) -> Result<Sourced> {
     file.insert("provider", provider.name());
     file.insert("providers", providers.iter().map(|provider| provider.name()).collect::<Vec<_>>());
     Ok(file)
+}
+
+/// Refuses a `[provider.NAME]` table that no provider would ever use.
+fn check_sections(by_provider: &Sourced, hosts: &[Provider], stated: Provider) -> Result<()> {
+    let all = [Provider::all(), hosts.to_vec(), vec![stated]].concat();
+    let names: Vec<_> = all.iter().filter_map(|provider| Path::new(provider.name()).file_stem()?.to_str()).collect();
+    match by_provider.values(&Table::new()).keys().find(|name| !names.contains(&name.as_str())) {
+        Some(name) => Err(Error::field(format!("provider.{name}"), "is not a provider").suggest(name, names)),
+        None => Ok(()),
+    }
 }
 
 /// Who can host the model, the usual one first.

@@ -127,7 +127,7 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
     }
     let (written_profile, profile) = open_fleet(&fields, &model, &files)?;
     let mut fleet_file = model.fleet_file(&profile);
-    let fleet = read_fleet(&fields, &fleet_file)?;
+    let fleet = read_fleet(&fields, &model, &fleet_file)?;
     let deployment = read_deployment(&fields, &model)?;
     let most_deployments = 1000.min(MAX_MACHINES / u64::from(fleet.machines)) as u32;
     within("gateway.deployments", fields.gateway.deployments, 1..=most_deployments)?;
@@ -165,7 +165,7 @@ pub(super) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
     }
     if config.loads.iter().any(|load| load.policy.explicit) {
         fleet_file.overlay(defaults().section("explicit_cache"));
-        config.fleet = read_fleet(&fields, &fleet_file)?;
+        config.fleet = read_fleet(&fields, &config.model, &fleet_file)?;
     }
     let filled_workloads = config.loads.iter().map(|load| load.workload.write()).collect();
     settle_matching(&mut config)?;
@@ -192,9 +192,14 @@ fn open_fleet(fields: &Fields, model: &Model, files: &Files) -> Result<(Value, A
     Ok((written, profile))
 }
 
-fn read_fleet(fields: &Fields, file: &Sourced) -> Result<Fleet> {
+fn read_fleet(fields: &Fields, model: &Model, file: &Sourced) -> Result<Fleet> {
     let mut overrides = fields.fleet.clone();
     overrides.remove("profile");
+    // Tight slots are sized from the overflow rate, so they mean nothing where the provider has none.
+    let has_no_overflow = file.get("overflow_rpm").and_then(Value::as_str) == Some("none") && !model.routing.overflows;
+    if has_no_overflow && !overrides.contains_key("overflow_rpm") {
+        overrides.retain(|field, value| field != "slots" || value.as_str() != Some("tight"));
+    }
     let fleet: Fleet =
         document::read(file.values(&overrides), "fleet").map_err(|error| match &error.field {
             Some(field) if strsim::jaro(field, "fleet.profile") > 0.92 => {

@@ -188,9 +188,6 @@ pub struct Workload {
     /// is that share of its conversations.
     #[serde(rename = "copies", default = "whole_log")]
     pub scale: f64,
-    /// `scale`, rounded up.
-    #[serde(skip, default = "one")]
-    pub copies: u32,
 }
 
 fn one() -> u32 {

@@ -82,7 +82,6 @@ impl Workload {
         }
         workload.check_ranges()?;
         workload.check_together()?;
-        workload.copies = workload.scale.ceil() as u32;
         if let Some(peak) = workload.peak_rpm {
             workload.rpm = peak * workload.curve.get().map_or(1.0, Curve::mean_over_peak);
         }

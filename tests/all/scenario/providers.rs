@@ -131,6 +131,21 @@ fn a_model_file_names_its_provider_or_has_no_overflow() {
 }
 
 #[test]
+fn a_misspelt_provider_in_a_model_file_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("own.toml", "extends = 'gpt-5.2'\nprovider.opneai.price.input = 1");
+    let error = Model::open(sandbox.path("own.toml").to_str().unwrap(), None).unwrap_err();
+    assert_mentions(&error.to_string(), &["own.toml:2", "did you mean `openai`"]);
+}
+
+#[test]
+fn tight_slots_are_no_limit_where_nothing_overflows() {
+    for set in ["fleet.profile=busy", "fleet.slots=tight"] {
+        assert!(scenario(CHAT, &[set]).resolve().unwrap().cells[0].slots > 10_000, "{set}");
+    }
+}
+
+#[test]
 fn an_invented_vendor_takes_no_rust() {
     let provider = "extends = 'other'
         title = 'Acme'
