@@ -52,7 +52,8 @@ pub(super) fn combine(name: &str, stated: Option<Provider>) -> Result<Sourced> {
 /// Refuses a `[provider.NAME]` table that no provider would ever use.
 fn check_sections(by_provider: &Sourced, hosts: &[Provider], stated: Provider) -> Result<()> {
     let all = [Provider::all(), hosts.to_vec(), vec![stated]].concat();
-    let names: Vec<_> = all.iter().filter_map(|provider| Path::new(provider.name()).file_stem()?.to_str()).collect();
+    let names: Vec<_> =
+        all.iter().filter_map(|provider| Path::new(provider.name()).file_stem()?.to_str()).collect();
     match by_provider.values(&Table::new()).keys().find(|name| !names.contains(&name.as_str())) {
         Some(name) => Err(Error::field(format!("provider.{name}"), "is not a provider").suggest(name, names)),
         None => Ok(()),
