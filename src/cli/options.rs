@@ -75,15 +75,6 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn show(
-        &self,
-        name: &str,
-        result: &impl Serialize,
-        report: impl FnOnce() -> Report,
-    ) -> Result<()> {
-        self.deliver(name, &[], result, report).map(drop)
-    }
-
     /// Prints the result, then writes its report under `name` and returns the folder. `inputs` are
     /// the files that the command read. The report is only made if needed.
     pub(super) fn deliver(

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use super::options::{Output, Simulation, say_notes, uninterrupted, with_progress};
+use super::options::{Output, Simulation, say, say_notes, uninterrupted, with_progress};
 use crate::engine::{Outcome, simulate};
 use crate::report::{self, Explained, Report};
 use crate::scenario::{Config, DEFAULT_EXPERIMENT};
@@ -31,6 +31,9 @@ pub(super) struct Flags {
     /// Also write each recorded request of the first cell's first trial
     #[arg(long, value_name = "FILE.csv")]
     requests: Option<PathBuf>,
+    /// Also run each cell of a sweep on every fleet that was measured on its provider
+    #[arg(long)]
+    fleet_range: bool,
 }
 
 pub(super) fn run(Args { scenario, flags }: Args) -> Result<()> {
@@ -43,7 +46,15 @@ pub(super) fn run(Args { scenario, flags }: Args) -> Result<()> {
     if let Some(path) = &flags.requests {
         save_requests(&study.cells[0], path, &inputs).map_err(|error| error.at("--requests"))?;
     }
-    let result = with_progress(Some(study.work()), |progress| sweep::run(&study, progress))?;
+    let mut result = with_progress(Some(study.work()), |progress| sweep::run(&study, progress))?;
+    if flags.fleet_range && result.fleet_ranges.is_empty() {
+        with_progress(None, |progress| sweep::add_fleet_ranges(&study, &mut result, progress))?;
+        if result.fleet_ranges.is_empty() {
+            say(
+                "note: There is no range to give: the fleet is your own, or none was measured on this provider.",
+            );
+        }
+    }
     flags
         .output
         .deliver(result.name(), &inputs, &Explained::new(&result), || Report::of_run(&result))

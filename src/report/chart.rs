@@ -254,9 +254,6 @@ pub struct LegendKey {
     pub colour: Colour,
 }
 
-/// The earlier name of [`LegendKey`].
-pub type Key = LegendKey;
-
 impl LegendKey {
     /// A named colour.
     pub fn new(name: impl Into<String>, colour: Colour) -> Self {
@@ -287,3 +284,6 @@ pub struct Grid {
     /// Row by row; where there is no value, the word to show.
     pub values: Vec<Vec<Result<f64, String>>>,
 }
+
+/// The earlier name of [`LegendKey`].
+pub type Key = LegendKey;

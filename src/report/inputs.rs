@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::format::{self, Unit, count, distinct, list};
+use super::words;
 use crate::result::Cell;
 
 /// One line of a report's inputs.
@@ -91,7 +92,8 @@ impl<'a> Run<'a> {
             let values = self.cells.iter().map(|cell| self.field(cell, "workload", workload, field));
             let values: Vec<&Value> = values.filter(|value| !value.is_null()).collect();
             let words = span(&values);
-            (!values.is_empty() && words != unused && words != "none").then_some(words)
+            let in_part = if values.len() < self.cells.len() && unused == "0" { "up to " } else { "" };
+            (!values.is_empty() && words != unused && words != "none").then(|| format!("{in_part}{words}"))
         };
         let phrase = |field: &str, unused: &str, template: &str| {
             stated(field, unused).map(|words| template.replace("{}", &words))
@@ -137,6 +139,7 @@ impl<'a> Run<'a> {
             tenants,
             phrase("document_tokens", "0", "a document of {} tokens"),
             phrase("turns", "1", "{} turns"),
+            phrase("rollout", "", "a new version of the prefix after {}"),
             phrase("fan_out", "1", "{} requests in parallel"),
             (!tokens.is_empty()).then(|| format!("{} tokens a request", list(&tokens))),
         ];
@@ -144,12 +147,15 @@ impl<'a> Run<'a> {
     }
 
     fn model(&self) -> String {
-        format!(
-            "{} on {}, with {} retention",
-            self.each(|cell| cell.setup.model.clone()),
-            self.each(|cell| format::provider(&cell.setup.provider)),
-            self.each(|cell| format!("`{}`", cell.setup.retention)),
-        )
+        let models = words::hosted_models(self.cells.iter().map(|cell| &cell.setup));
+        match models.len() {
+            ..=2 => {
+                let retention = self.each(|cell| format!("`{}`", cell.setup.retention));
+                format!("{}, with {retention} retention", models.join(" or "))
+            }
+            ..=10 => list(&models),
+            many => format!("{many} models"),
+        }
     }
 
     fn deployment(&self) -> String {
@@ -199,26 +205,33 @@ impl<'a> Run<'a> {
     }
 
     fn fleet(&self) -> String {
-        self.each(|cell| {
-            let setup = &cell.setup;
-            let size = count(setup.machines.into(), "machine");
-            let slots = count(setup.slots.into(), "request");
-            let basis = if setup.tight { ", a hypothesis and not a measurement" } else { "" };
-            format!("`{}`{basis}: {size}, each serving {slots} at once", setup.fleet)
-        })
+        let name = |cell: &Cell| {
+            let basis = if cell.setup.tight { ", a hypothesis and not a measurement" } else { "" };
+            format!("`{}`{basis}", cell.setup.fleet)
+        };
+        let fleets = distinct(
+            self.cells.iter().map(|cell| format!("{}: {}", name(cell), words::fleet_size(&cell.setup))),
+        );
+        if fleets.len() > 2 {
+            distinct(self.cells.iter().map(|cell| name(cell))).join("; ")
+        } else {
+            fleets.join("; or ")
+        }
     }
 }
 
 /// `30`, `4 or 8`, `768 to 1,536`, `about 180`.
 fn span(values: &[&Value]) -> String {
-    let mut words = distinct(values.iter().map(|value| quantity(value)));
+    let words = distinct(values.iter().map(|value| quantity(value)));
     let numbers: Option<Vec<f64>> = values.iter().map(|value| value.as_f64()).collect();
     if let Some(numbers) = numbers.filter(|_| words.len() > 2) {
         let ends = [f64::min, f64::max].map(|pick| numbers.iter().copied().reduce(pick).unwrap_or_default());
         return format!("{} to {}", format::value(&ends[0].into()), format::value(&ends[1].into()));
     }
-    words.truncate(4);
-    words.join(" or ")
+    match &words[..] {
+        [first, _, _, .., last] => format!("{first} to {last}"),
+        _ => words.join(" or "),
+    }
 }
 
 /// A number, or the middle or the ends of a distribution.

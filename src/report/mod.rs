@@ -34,9 +34,6 @@ pub(crate) use output::{is_input, write_file};
 pub use run::{Evidence, Explained, Finding, FindingKind};
 pub use table::{Column, Table, TableEntry};
 
-/// The earlier name of [`TableEntry`].
-pub type Entry = TableEntry;
-
 use crate::Result;
 use crate::result::Assumption;
 pub use crate::units::format;
@@ -130,3 +127,6 @@ impl Report {
         output::write_dir(dir, &files, inputs)
     }
 }
+
+/// The earlier name of [`TableEntry`].
+pub type Entry = TableEntry;

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::format::{self, Unit};
-use crate::result::Causes;
+use crate::catalog::Model;
+use crate::result::{Causes, Setup};
 
 /// Why an input token went uncached, in words.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,6 +44,9 @@ const FIELDS: &[(&str, &str, &str)] = &[
     ("cache.min_tokens", "shortest prefix that is cached", "tokens"),
     ("cache.reuse_unmarked_prefix", "a prefix with no breakpoint can still hit", ""),
     ("cache.share_across_keys", "different keys can read each other's entries", ""),
+    ("cache.look_back", "blocks that a breakpoint looks back for a match", "blocks"),
+    ("cache.max_breakpoints", "most breakpoints in a request", ""),
+    ("cache.step_offset", "length from which the steps of a hit are counted", "tokens"),
     ("cache.step_tokens", "step to which a hit is rounded down", "tokens"),
     ("cache.warm_tokens", "opening text that other customers keep cached", "tokens"),
     ("context_tokens", "longest prompt", "tokens"),
@@ -122,4 +126,29 @@ pub fn assumption_value(path: &str, value: &Value) -> String {
         (_, "" | "%" | "$") | (Value::String(_) | Value::Null, _) => text,
         _ => format!("{text} {unit}"),
     }
+}
+
+/// A cell's model with its provider's own name: `grok-4.7 on xAI`.
+fn hosted_model(setup: &Setup) -> String {
+    let model = Model::built_in(&setup.model, setup.provider.parse().ok());
+    let provider = model.map_or_else(|| format::provider(&setup.provider), |model| model.title.clone());
+    format!("{} on {provider}", setup.model)
+}
+
+/// A provider that documents no queue has this many slots, which stands for no limit.
+const NO_QUEUE: u32 = 1_000_000;
+
+/// `256 machines, each serving 32 requests at once`.
+pub(super) fn fleet_size(setup: &Setup) -> String {
+    let machines = format::count(setup.machines.into(), "machine");
+    match setup.slots {
+        NO_QUEUE.. => format!("{machines}, with no queues"),
+        slots => format!("{machines}, each serving {} at once", format::count(slots.into(), "request")),
+    }
+}
+
+/// Each of the cells' models once.
+pub(super) fn hosted_models<'a>(setups: impl Iterator<Item = &'a Setup>) -> Vec<String> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    setups.filter(|setup| seen.insert((&setup.model, &setup.provider))).map(hosted_model).collect()
 }

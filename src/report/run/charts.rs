@@ -8,7 +8,7 @@ use crate::report::chart::{
     Axis, Bar, Bars, Chart, Colour, Grid, Heat, LegendKey, Lines, Mark, Panel, Plot, Point, Row, Series,
     Spacing, Stroke, exact,
 };
-use crate::report::format::Unit;
+use crate::report::format::{Unit, list};
 use crate::report::words::CAUSES;
 
 const MOST_LINES: usize = Colour::SERIES.len();
@@ -36,11 +36,13 @@ fn chosen<'a>(sweep: &'a Sweep, findings: &[Finding]) -> Line<'a> {
     best.flat_map(|best| &best.cells).map(|&cell| &sweep.spots[cell]).collect()
 }
 
-/// The fewest and the most buckets that the answer chooses.
-fn chosen_buckets(main: &SweepAxis, chosen: &Line) -> Option<(f64, f64)> {
-    let counts =
-        chosen.iter().filter(|_| main.is("buckets")).map(|spot| (main.number(spot), main.number(spot)));
-    counts.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+/// Whether the settings move the bill far more than the tail, so that cost is what decides.
+fn is_about_cost(sweep: &Sweep) -> bool {
+    let range =
+        |metric: Metric| metric.extremes(&sweep.spots).map_or(0.0, |[least, most]| metric.gap(least, most));
+    let has_vendors =
+        sweep.spots.iter().any(|spot| spot.cell.setup.provider != sweep.spots[0].cell.setup.provider);
+    has_vendors || range(Metric::cost(&sweep.spots)) > 1.5 * range(P95).max(0.1)
 }
 
 /// The counted cause that a finding gives for the step from the chosen cell to this one.
@@ -76,13 +78,17 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<
     let lines = sweep.some_lines(main, 3);
     let timed = sweep.spots.iter().filter(|spot| spot.is_timed()).count();
     // Of keys, a tail that stays put is an answer too.
-    if timed < 3 || !(P95.moves_in(sweep) || main.is("buckets") || main.is("key")) {
+    if timed < 3
+        || is_about_cost(sweep) && !main.is("buckets") && !main.is("key")
+        || !(P95.moves_in(sweep) || main.is("buckets") || main.is("key"))
+    {
         return None;
     }
     let chosen = chosen(sweep, findings);
-    let remark = |spot: &Spot| match chosen.iter().any(|chosen| chosen.index == spot.index) {
-        true => Some("use this"),
-        false => fault(spot, chosen.first()?, findings),
+    // The other chosen points are often too near for a long label, and the title names them.
+    let remark = |spot: &Spot| match chosen.first()? {
+        chosen if chosen.index == spot.index => Some("use this"),
+        chosen => fault(spot, chosen, findings),
     };
     let series = lines.iter().enumerate().map(|(index, line)| {
         let named = spread(line, MOST_LABELLED_POINTS / lines.len());
@@ -116,21 +122,26 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<
     } else {
         format!("value of {}", main.name)
     };
+    let faults = sweep.spots.iter().filter(|_| main.is("buckets")).filter_map(|spot| {
+        let chosen = chosen.first()?;
+        let side = if main.number(spot) < main.number(chosen) { "too few" } else { "too many" };
+        Some(format!("With {side}, {}. ", fault(spot, chosen, findings)?))
+    });
+    let faults: String = faults.collect();
     Some(Chart {
         name: "hit-vs-tail".into(),
-        title: match chosen_buckets(main, &chosen) {
-            Some((fewest, most)) => {
-                let faults = sweep.spots.iter().filter_map(|spot| {
-                    let side = if main.number(spot) < fewest { "too few" } else { "too many" };
-                    Some(format!("; with {side}, {}", fault(spot, chosen[0], findings)?))
-                });
-                let (counts, plural) = (Unit::Number.range(fewest, most), if most > 1.0 { "s" } else { "" });
-                format!("Use {counts} bucket{plural}{}", faults.collect::<String>())
+        title: match &chosen[..] {
+            [only] if main.is("buckets") => format!("Use {}", main.phrase(only)),
+            [_, _] | [_, _, _] if main.is("buckets") => {
+                let each = chosen
+                    .iter()
+                    .map(|spot| format!("{} with {}", main.phrase(spot), sweep.name(spot, Some(main))));
+                format!("Use {}", list(&each.collect::<Vec<_>>()))
             }
-            None => "Hit ratio against the latency tail".into(),
+            _ => "Hit ratio against the latency tail".into(),
         },
         subtitle: format!(
-            "Hit ratio against TTFT p95 on {}, with a point for each {labels}. Up and to the left is better.",
+            "{faults}Hit ratio against TTFT p95 on {}, with a point for each {labels}. Up and to the left is better.",
             sweep.fleet()
         ),
         footnote: sweep.footnote(&(sweep.left_out(lines.concat().len()) + &intervals(sweep, "Whiskers"))),
@@ -187,9 +198,12 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
     let alone = |metric: Metric| panel(metric.axis(), &[(metric, "", Stroke::Solid)]);
     let is_capacity = main.is("ptu") || main.is("tpm");
     let bill = (is_capacity || !main.is("buckets") && cost.moves_in(sweep)).then(|| alone(cost));
-    let panels = match is_capacity {
-        true => vec![Some(alone(THROTTLED)), bill, Some(latency)],
-        false => vec![Some(hits), Some(latency), Some(alone(THROTTLED)), bill],
+    let (subject, panels) = if is_capacity {
+        ("Refused requests and cost", vec![Some(alone(THROTTLED)), bill, Some(latency)])
+    } else if bill.is_some() && is_about_cost(sweep) {
+        ("Cost and hit ratio", vec![bill, Some(hits), Some(latency), Some(alone(THROTTLED))])
+    } else {
+        ("Hit ratio and latency", vec![Some(hits), Some(latency), Some(alone(THROTTLED)), bill])
     };
     let panels = panels.into_iter().flatten().filter(|panel| !panel.series.is_empty()).collect();
 
@@ -199,9 +213,11 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
     }
     let mut marks = bucket_marks(sweep, main);
     let has_rule = !marks.is_empty();
-    marks.extend(chosen_buckets(main, &chosen(sweep, findings)).map(|(fewest, most)| Mark {
-        until: (most > fewest).then_some(most),
-        ..Mark::new(fewest, format!("use {}", Unit::Number.range(fewest, most)))
+    let chosen = chosen(sweep, findings);
+    marks.extend(chosen.iter().filter(|_| main.is("buckets")).map(|spot| {
+        let with =
+            if chosen.len() > 1 { format!(" with {}", sweep.name(spot, Some(main))) } else { String::new() };
+        Mark::new(main.number(spot), format!("use {}{with}", main.label(spot)))
     }));
     if let [line] = &lines[..] {
         marks.extend(
@@ -212,12 +228,7 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
     }
     Chart {
         name: "hit-and-latency".into(),
-        title: format!(
-            "{} by {}, on {}",
-            if is_capacity { "Refused requests and cost" } else { "Hit ratio and latency" },
-            main.noun(),
-            sweep.fleet()
-        ),
+        title: format!("{subject} by {}, on {}", main.noun(), sweep.fleet()),
         subtitle: match sweep.spots[0].cell.setup.overflow_rpm.filter(|_| has_rule) {
             None => sweep.question.unwrap_or_default().into(),
             Some(limit) => format!(
@@ -255,6 +266,11 @@ fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
     let by_workload = workloads > 1 && workloads * sweep.spots.len() <= breakdowns::MOST_ROWS;
     let cost = if by_workload { PER_1K } else { Metric::cost(&sweep.spots) };
     let mut columns = vec![(HIT, Colour::BLUE), (P95, Colour::RED), (cost, Colour::GREEN)];
+    let mut subject = "Hit ratio, latency tail and cost";
+    if is_about_cost(sweep) {
+        columns.rotate_right(1);
+        subject = "Cost, hit ratio and latency tail";
+    }
     columns.extend(THROTTLED.shows_in(sweep).then_some((THROTTLED, Colour::PINK)));
     let wide_runs = findings.iter().any(|finding| finding.kind == FindingKind::OneRun);
     let bars = |spot: &Spot| {
@@ -301,7 +317,7 @@ fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
     let runs = "The whiskers on TTFT hold nine single runs in ten: what one benchmark might show.";
     Chart {
         name: "hit-and-latency".into(),
-        title: format!("Hit ratio, latency tail and cost, on {}", sweep.fleet()),
+        title: format!("{subject}, on {}", sweep.fleet()),
         subtitle: if wide_runs { runs } else { sweep.question.unwrap_or_default() }.into(),
         footnote: sweep
             .footnote(&(remark + &intervals(sweep, if wide_runs { "Other whiskers" } else { "Whiskers" }))),

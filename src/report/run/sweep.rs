@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use crate::report::format::{self, Unit, capitalised, count, distinct, list};
+use crate::report::words;
 use crate::result::{Causes, Cell, Figures, RunResult, WorkloadFigures};
 
 /// A setting that takes more than one value.
@@ -80,6 +81,7 @@ impl SweepAxis {
             "ptu" => "PTUs".into(),
             "tpm" => "quota in tokens a minute".into(),
             "fan_out" => "fan-out".into(),
+            "think_time" => "pause between turns".into(),
             "volatile.at" => "token offset of the volatile text".into(),
             name if name.contains('.') => format!("`{name}`"),
             name => name.replace('_', " "),
@@ -110,6 +112,7 @@ impl SweepAxis {
             }
             "prefix_tokens" if is_number => format!("a {label}-token prefix"),
             "rpm" => format!("{label} RPM"),
+            "think_time" if is_number => format!("pauses of {label}"),
             "ptu" if is_number => format!("{label} PTUs"),
             "fleet" => format!("the `{label}` fleet"),
             "case" => format!("“{label}”"),
@@ -256,12 +259,11 @@ impl<'a> Sweep<'a> {
     pub(super) fn fleet(&self) -> String {
         let several = self.spots.iter().any(|spot| spot.cell.setup.fleet != self.spots[0].cell.setup.fleet);
         let names = self.each("different", |cell| format!("`{}`", cell.setup.fleet));
-        format!("the {names} fleet{}", if several { "s" } else { "" })
-    }
-
-    fn fleet_size(&self) -> String {
-        let machines = self.range(|cell| cell.setup.machines, "machine");
-        format!("{machines}, each serving {} at once", self.range(|cell| cell.setup.slots, "request"))
+        if names.starts_with('`') {
+            format!("the {names} fleet{}", if several { "s" } else { "" })
+        } else {
+            format!("{names} fleets")
+        }
     }
 
     pub(super) fn trials(&self) -> String {
@@ -271,18 +273,18 @@ impl<'a> Sweep<'a> {
 
     /// What was run, in a line.
     fn setup(&self) -> String {
-        let models = self.each("models", |cell| cell.setup.model.clone());
-        let providers = self.each("providers", |cell| format::provider(&cell.setup.provider));
-        let retention = match self.axes.iter().any(|axis| axis.is("retention")) {
-            true => String::new(),
-            false => format!(", {}", self.each("policies", |cell| format!("`{}`", cell.setup.retention))),
+        let setups = || self.spots.iter().map(|spot| &spot.cell.setup);
+        let models = words::hosted_models(setups());
+        let models = if models.len() > 3 { count(models.len() as u64, "model") } else { list(&models) };
+        let retention = match &distinct(setups().map(|setup| setup.retention.clone()))[..] {
+            [only] => format!(", `{only}`"),
+            _ => String::new(),
         };
-        format!(
-            "{models} on {providers}{retention}; {} ({}); {}",
-            self.fleet(),
-            self.fleet_size(),
-            self.trials()
-        )
+        let size = match &distinct(setups().map(words::fleet_size))[..] {
+            [only] => format!(" ({only})"),
+            _ => String::new(),
+        };
+        format!("{models}{retention}; {}{size}; {}", self.fleet(), self.trials())
     }
 
     /// Says so where a chart has room for only some of what was run.

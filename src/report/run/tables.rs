@@ -16,8 +16,32 @@ pub(super) fn of(result: &RunResult, sweep: &Sweep) -> Vec<Table> {
     tables.extend(reuse::tables(
         &shapes.iter().map(|(name, shape)| (name.as_str(), *shape)).collect::<Vec<_>>(),
     ));
+    match &result.fleet_ranges[..] {
+        [only] if sweep.axes.is_empty() => tables.push(reuse::range_table(only)),
+        ranges => tables.extend(fleet_ranges(sweep, ranges)),
+    }
     tables.extend([Some(detail(sweep)), unprovisioned(sweep)].into_iter().flatten());
     tables
+}
+
+/// For each cell of a sweep, how far the measured fleets differ.
+fn fleet_ranges(sweep: &Sweep, ranges: &[FleetRange]) -> Option<Table> {
+    let range = |spot: &Spot| ranges.iter().find(|range| range.cell == spot.index);
+    let mut table = Builder::new(
+        "Range over the measured fleets",
+        sweep,
+        sweep.spots.iter().filter(|spot| range(spot).is_some()),
+    );
+    let mut column = |title: &str, unit: Unit, figure: fn(&OnFleet) -> f64| {
+        table.column(title, |spot| range(spot)?.span(figure).map(|(low, high)| unit.range(low, high).into()));
+        table.column(&format!("{title}, through a gateway"), |spot| {
+            Some(unit.format(figure(range(spot)?.gateways().next()?)).into())
+        });
+    };
+    column("hit ratio", Unit::Share, |on| on.hit_ratio.value);
+    column("TTFT p95", Unit::Seconds, |on| on.ttft_p95_s.value);
+    column("cost a month", Unit::Usd, |on| on.usd_per_month.value);
+    Some(table.table).filter(|table| !table.rows.is_empty())
 }
 
 /// A table that grows by columns, with a row for each spot given.

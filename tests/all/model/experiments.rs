@@ -148,7 +148,13 @@ fn model_upgrade_reuses_nothing_until_the_prefix_is_marked() {
 
 #[test]
 fn each_report_opens_with_the_answer_to_its_own_question() {
-    let answers: [(&str, &str, &[&str]); 9] = [
+    let answers: [(&str, &str, &[&str]); 11] = [
+        ("vendors", "", &["The monthly bill is lowest with"]),
+        (
+            "claude-lifetime",
+            "sweep.workload.think_time=[1m,55m]",
+            &["“5m” with pauses of 1m", "“1h” with pauses of 55m"],
+        ),
         (
             "bucket-sweep",
             "retention=in_memory; sweep.workload.buckets=[1,3,32,512]",

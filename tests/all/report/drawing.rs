@@ -88,7 +88,7 @@ fn a_report_has_only_the_charts_that_mean_something() {
 fn the_bucket_charts_are_labelled_and_name_their_fleet() {
     let report = Report::of_run(&bucket_sweep());
     for chart in &report.charts {
-        assert!(legible_texts(chart)[..2].concat().contains("busy fleet"), "{}", chart.name);
+        assert!(legible_texts(chart)[..3].join(" ").contains("busy fleet"), "{}", chart.name);
     }
     let shows = |name: &str, wanted: &[&str]| {
         let texts = legible_texts(report.chart(name).unwrap());

@@ -59,7 +59,7 @@ fn eviction_is_called_eviction() {
     assert_eq!(causes(&result), ["evicted"]);
     let text = said(&result);
     assert!(
-        text.contains("entries are evicted") && !text.contains("cold") && !text.contains("expire"),
+        text.contains("evicted from a full cache") && !text.contains("cold") && !text.contains("expire"),
         "{text}"
     );
 }

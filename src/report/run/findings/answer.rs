@@ -36,8 +36,12 @@ pub(super) fn of(sweep: &Sweep) -> Vec<Finding> {
     let mut findings = Vec::new();
     if axis.numbers.is_none() {
         findings.extend(worst_tenant(sweep, axis, &lines));
-        let best = best(sweep, axis, &lines);
-        let is_contested = best.as_ref().is_some_and(|best| best.cells.len() > 1);
+        let best = match line.iter().all(|spot| spot.cell.setup.model == line[0].cell.setup.model) {
+            true => best(sweep, axis, &lines),
+            false => cheapest(sweep, axis, line),
+        };
+        let is_contested =
+            best.as_ref().is_some_and(|best| best.kind == FindingKind::Best && best.cells.len() > 1);
         let is_many = line.len() > MOST_COMPARED;
         findings.extend(
             best.filter(|_| is_contested || line.len() > 2)
@@ -168,6 +172,11 @@ fn best(sweep: &Sweep, axis: &SweepAxis, lines: &[Line]) -> Option<Finding> {
             _ if group.len() == lines.len() => String::new(),
             1 => format!(" with {from}"),
             2 => format!(" with {from} or {to}"),
+            _ if sweep.axes.len() > 2
+                || sweep.axes.iter().all(|other| other.index == axis.index || other.numbers.is_none()) =>
+            {
+                format!(" with {from} and {} other settings", group.len() - 1)
+            }
             _ => format!(" from {from} to {to}"),
         };
         format!("{}{circumstances}", axis.phrase(group[0]))
@@ -183,7 +192,7 @@ fn best(sweep: &Sweep, axis: &SweepAxis, lines: &[Line]) -> Option<Finding> {
     );
     let message = format!(
         "use {}{more}. Of the settings tried on {}, that is the cheapest with a TTFT p95 near the shortest. {}.",
-        places.join(", and "),
+        places.join("; "),
         sweep.fleet(),
         capitalised(&sweep.with(first, Some(axis), &figures)),
     );
@@ -193,6 +202,25 @@ fn best(sweep: &Sweep, axis: &SweepAxis, lines: &[Line]) -> Option<Finding> {
         finding = finding.and(metric.path, spots.iter().map(|spot| metric.figure(spot)));
     }
     Some(finding)
+}
+
+/// Models differ in what is not simulated, so the bill is all that can be said of them.
+fn cheapest(sweep: &Sweep, axis: &SweepAxis, line: &Line) -> Option<Finding> {
+    let cost = Metric::cost(line.iter().copied());
+    let [least, most] =
+        cost.extremes(line.iter().copied()).filter(|[least, most]| cost.differs(least, most))?;
+    let level: Vec<&Spot> =
+        line.iter().copied().filter(|spot| spot.index == least.index || !cost.differs(least, spot)).collect();
+    let priced = |spot: &&Spot| format!("{} ({})", axis.phrase(spot), cost.text(spot));
+    let clause = format!(
+        "{} is lowest with {}, and highest with {}.",
+        cost.noun,
+        list(&level.iter().map(priced).collect::<Vec<_>>()),
+        priced(&most)
+    );
+    let finding =
+        Finding::new(FindingKind::Cheapest, &[least, most], &sweep.with(least, Some(axis), &clause));
+    Some(finding.showing(&[cost], &[least, most]))
 }
 
 /// The least capacity that refuses nothing. With spillover a refusal is still served, and the bill decides.

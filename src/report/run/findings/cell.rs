@@ -158,7 +158,7 @@ pub(super) fn ptus(spot: &Spot) -> Option<Finding> {
     let sizes = [buy.mean, buy.peak, buy.cold_cache, paid].map(|ptu| ptu as f64);
     let [mean, peak, cold, paid] = sizes.map(|ptu| Unit::Number.format(ptu));
     let message = format!(
-        "{paid} PTUs are paid for. The mean load takes {mean}, the busiest minute {peak}, and that minute with \
+        "{paid} PTUs are paid for. The mean load takes {mean}, the peak {peak}, and the peak with \
          nothing cached {cold}; `prefixsim plan` finds the cheapest purchase."
     );
     let fields = ["ptu_to_buy.mean", "ptu_to_buy.peak", "ptu_to_buy.cold_cache", "setup.ptu"];

@@ -20,7 +20,9 @@ const EXPLAINED_DELAY: f64 = 0.2;
 const TAIL: f64 = 0.05;
 
 fn metrics(from: &Spot, to: &Spot) -> Vec<Metric> {
-    let mut metrics = vec![HIT, P95];
+    let mut metrics = vec![HIT];
+    // No vendor's speed is known well enough to set it against another's.
+    metrics.extend((from.cell.setup.provider == to.cell.setup.provider).then_some(P95));
     // What one workload does to another for part of the day may show only further out in the tail.
     if from.workload.is_some() && P99.differs(from, to) && P99.gap(from, to) > P95.gap(from, to) {
         metrics.push(P99);
@@ -155,7 +157,9 @@ struct Delay {
 /// TTFT is a queue's wait, retries, reading the prompt, and the fleet's own delays. The first two are
 /// counted. The third is named only where the fleet and the prompts are the same in both cells.
 fn delay(sweep: &Sweep, axis: &SweepAxis, a: &Spot, b: &Spot) -> Option<Delay> {
-    let [fast, slow] = P95.extremes([a, b]).filter(|_| P95.differs(a, b))?;
+    let [fast, slow] = P95
+        .extremes([a, b])
+        .filter(|_| P95.differs(a, b) && a.cell.setup.provider == b.cell.setup.provider)?;
     let rise = |metric: Metric| metric.figure(slow).value - metric.figure(fast).value;
     let is_same_service = sweep.changes_only_traffic(axis, fast) && sweep.changes_only_traffic(axis, slow);
     let is_refused = slow.throttled_share.value - slow.spilled_share.value > TAIL;

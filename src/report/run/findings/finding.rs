@@ -32,6 +32,8 @@ pub enum FindingKind {
     Summary,
     /// The setting that ranks first.
     Best,
+    /// Of several models, the one with the lowest bill.
+    Cheapest,
     /// The least capacity that refuses no request.
     Capacity,
     /// Two cells clearly differ.

@@ -29,6 +29,7 @@ pub(super) fn of(result: &RunResult, sweep: &Sweep) -> Vec<Finding> {
     findings.extend(reruns::open_questions(result, sweep));
     let more = [
         reruns::without_hypothesis(result, sweep),
+        reruns::fleet_range(result, sweep),
         cell::overloaded(sweep),
         cell::one_run(sweep).filter(|_| sweep.axes.is_empty()),
         cell::worst_moment(sweep),

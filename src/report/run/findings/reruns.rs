@@ -9,7 +9,7 @@ use crate::result::{Figure, RunResult};
 
 /// The slowest cell on a hypothetical fleet, beside the same on the other fleets.
 pub(super) fn without_hypothesis(result: &RunResult, sweep: &Sweep) -> Option<Finding> {
-    let checks = [("calm", &result.on_calm_fleet)];
+    let checks = [("measured", &result.on_measured_fleet), ("calm", &result.on_calm_fleet)];
     let checks: Vec<_> =
         checks.into_iter().filter_map(|(fleet, check)| Some((fleet, check.as_ref()?))).collect();
     let spot = sweep.spots.get(checks.first()?.1.cell).filter(|spot| spot.requests > 0)?;
@@ -22,7 +22,7 @@ pub(super) fn without_hypothesis(result: &RunResult, sweep: &Sweep) -> Option<Fi
         "the queues keep growing".into()
     };
     let clause = format!(
-        "{here} on the `{}` fleet, which is a hypothesis. TTFT p95 is {}.",
+        "{here} on the `{}` fleet, which is a hypothesis. The same setting's TTFT p95 is {}.",
         spot.cell.setup.fleet,
         list(&others.collect::<Vec<_>>())
     );
@@ -30,6 +30,17 @@ pub(super) fn without_hypothesis(result: &RunResult, sweep: &Sweep) -> Option<Fi
     Some(checks.iter().fold(finding.showing(&[P95], &[spot]), |finding, (fleet, check)| {
         finding.and(&format!("on_{fleet}_fleet.ttft_s.p95"), [check.ttft_s.p95.figure])
     }))
+}
+
+/// The range over the measured fleets, for the cell that hits best.
+pub(super) fn fleet_range(result: &RunResult, sweep: &Sweep) -> Option<Finding> {
+    let ranges = result.fleet_ranges.iter().filter_map(|range| Some((sweep.spots.get(range.cell)?, range)));
+    let (spot, range) = highest(ranges, |(spot, _)| HIT.of(spot).map_or(0.0, |hits| hits.value))?;
+    let scope =
+        if sweep.axes.is_empty() { String::new() } else { format!("with {}: ", sweep.phrase(spot, None)) };
+    let finding = Finding::new(FindingKind::OtherFleets, &[spot], &(scope + &range_sentence(range)));
+    let finding = finding.and("fleet_ranges.fleets.hit_ratio", range.fleets.iter().map(|on| on.hit_ratio));
+    Some(finding.and("fleet_ranges.fleets.usd_per_month", range.fleets.iter().map(|on| on.usd_per_month)))
 }
 
 /// For each undocumented rule, both answers in the cell where they differ most, if they do.
