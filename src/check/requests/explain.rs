@@ -115,13 +115,15 @@ impl Loss {
         let (message, help) = match self.kind {
             LossKind::Divergence(Cause::RewrittenHistory) => (
                 format!(
-                    "an earlier turn was rewritten or dropped: the prompt parts from that of line {line} at token {shared}, which loses {lost} cached tokens"
+                    "an earlier turn was rewritten or dropped: the prompt parts from that of line {line} \
+                     at token {shared}, which loses {lost} cached tokens"
                 ),
                 "only add to a conversation; when it must be trimmed, trim a lot and seldom",
             ),
             LossKind::Divergence(cause) => (
                 format!(
-                    "the prompt parts from that of line {line} at token {shared}, likely at {}, which loses {lost} cached tokens",
+                    "the prompt parts from that of line {line} at token {shared}, likely at {}, which \
+                     loses {lost} cached tokens",
                     cause.phrase()
                 ),
                 match cause {
@@ -134,7 +136,8 @@ impl Loss {
             ),
             LossKind::Time => (
                 format!(
-                    "the prompt seems to hold a timestamp at token {shared}; it stays the same in these requests, but each change would lose {lost} cached tokens"
+                    "the prompt seems to hold a timestamp at token {shared}; it stays the same in these \
+                     requests, but each change would lose {lost} cached tokens"
                 ),
                 move_it,
             ),
@@ -144,22 +147,27 @@ impl Loss {
             ),
             LossKind::NearMinimum => (
                 format!(
-                    "the shared prefix has about {shared} tokens, too near the {least} that {name} needs for an approximate count to tell"
+                    "the shared prefix has about {shared} tokens, too near the {least} that {name} needs \
+                     for an approximate count to tell"
                 ),
-                "count it with the vendor's API, or put more of what requests share at the start of the prompt",
+                "count it with the vendor's API, or put more of what requests share at the start of the \
+                 prompt",
             ),
             LossKind::Setting(index) => match self.setting(analysis, index) {
                 "images" => (
                     format!(
-                        "this request or that of line {line} has images and the other has none, which changes the hidden prefix and loses {lost} cached tokens"
+                        "this request or that of line {line} has images and the other has none, which \
+                         changes the hidden prefix and loses {lost} cached tokens"
                     ),
                     "keep a conversation's images once it has any",
                 ),
                 setting => (
                     format!(
-                        "`{setting}` differs from that of line {line}, which changes the hidden prefix and loses {lost} cached tokens"
+                        "`{setting}` differs from that of line {line}, which changes the hidden prefix \
+                         and loses {lost} cached tokens"
                     ),
-                    "keep the setting the same for a whole conversation, and for requests that share a prefix",
+                    "keep the setting the same for a whole conversation, and for requests that share a \
+                     prefix",
                 ),
             },
             LossKind::KeyChanged => (
@@ -168,13 +176,15 @@ impl Loss {
             ),
             LossKind::NoBreakpoints => (
                 format!(
-                    "the request has no `{marker}` and no implicit breakpoint, so it reuses none of a shared prefix of {shared} tokens"
+                    "the request has no `{marker}` and no implicit breakpoint, so it reuses none of a \
+                     shared prefix of {shared} tokens"
                 ),
                 &*mark_it,
             ),
             LossKind::NotLookedUp => (
                 format!(
-                    "an earlier request cached this prefix, but this one does not look for it there, which loses {lost} cached tokens"
+                    "an earlier request cached this prefix, but this one does not look for it there, \
+                     which loses {lost} cached tokens"
                 ),
                 match model.api.needs_marker {
                     true => {
@@ -187,19 +197,23 @@ impl Loss {
             ),
             LossKind::NotWritten => (
                 format!(
-                    "only a request's latest breakpoints are written, and the one on the shared prefix is not among them, which loses {lost} cached tokens"
+                    "only a request's latest breakpoints are written, and the one on the shared prefix is \
+                     not among them, which loses {lost} cached tokens"
                 ),
                 "remove the markers on text that changes; the implicit breakpoint counts as one",
             ),
             LossKind::Unmarked => (
                 format!(
-                    "no breakpoint marks the end of a shared prefix of {shared} tokens, so {lost} of them are not reused"
+                    "no breakpoint marks the end of a shared prefix of {shared} tokens, so {lost} of them \
+                     are not reused"
                 ),
                 &*mark_it,
             ),
             LossKind::UnmarkedInstructions => (
                 format!(
-                    "no breakpoint marks the opening instructions, so {lost} tokens may not be reused; the evidence conflicts: the guide says that they are not, and some users have seen that they are"
+                    "no breakpoint marks the opening instructions, so {lost} tokens may not be reused; \
+                     the evidence conflicts: the guide says that they are not, and some users have seen \
+                     that they are"
                 ),
                 &*mark_it,
             ),

@@ -203,7 +203,10 @@ impl<'a> Judge<'a> {
         let (analysis, traffic) = (self.analysis, self.analysis.traffic);
         let count = analysis.played.len();
         if count == 1 {
-            findings.note("A model's only request is taken to share all but its last message; it takes two to see what changes.");
+            findings.note(
+                "A model's only request is taken to share all but its last message; it takes \
+             two to see what changes.",
+            );
         }
         let mut has_family = vec![false; count];
         analysis.requests().filter(|&request| analysis.family[request] != request).for_each(|request| {

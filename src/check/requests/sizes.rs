@@ -95,7 +95,8 @@ pub fn prompt_sizes(path: &Path, options: &Options) -> Result<PromptSizes> {
 
     let (model, first, requests) = (&traffic.model, &traffic.requests[0], traffic.requests.len());
     let mut notes = vec![format!(
-        "The prompt sizes come from {} to {} in {}: a shared prefix of {prefix_tokens} tokens, and {suffix_tokens} new in each turn.",
+        "The prompt sizes come from {} to {} in {}: a shared prefix of {prefix_tokens} tokens, and \
+         {suffix_tokens} new in each turn.",
         count(requests, "request"),
         model.name(),
         traffic.file

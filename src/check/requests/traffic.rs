@@ -1,7 +1,7 @@
 //! The requests that could share a cache, and the rules of their model.
 
 use super::prompt::{Prompt, Role};
-use crate::catalog::{CacheRules, Deployment, Model, PtuMatching, Rates, Residency, Tier};
+use crate::catalog::{CacheRules, Deployment, Model, Profile, PtuMatching, Rates, Residency, Tier};
 use crate::check::finding::Finding;
 use crate::check::options::Options;
 use crate::engine::matching::Matching;
@@ -91,10 +91,12 @@ impl Traffic {
             return Err(Error::new(format!("{} sells no `{kind}` deployment", model.title))
                 .help(format!("give --deployment {}", sold.join(" or "))));
         }
-        let (_, policy) = model
+        let (retention, policy) = model
             .policy(Some(&model.default_retention), kind, Residency::None)
             .map_err(|(_, error)| *error)?;
-        let rules = model.rules(policy, &toml::Table::new())?;
+        // A scenario that names no fleet gets these rules too.
+        let measured = model.measured_rules(&Profile::open(&model.fleet)?, retention);
+        let rules = model.rules(policy, &measured.values(&toml::Table::new()))?;
         Ok(Self {
             file: file.to_owned(),
             model,

@@ -124,7 +124,7 @@ fn tools_must_keep_their_order() {
 #[test]
 fn the_minimum_is_the_first_step_that_the_provider_caches() {
     let rows = with_system(3, |_| words("system", 1200));
-    expect(check(&rows, &["--model", "gpt-5.5"]), "");
+    expect(check(&rows, &[]), "");
     let on_openai = report(&rows, &["--model", "gpt-5.5", "--provider", "openai"]);
     let scenario =
         "model = 'gpt-5.5'\nprovider = 'openai'\ntrials = 1\nworkload = { rpm = 5, prefix_tokens = 1207 }";
