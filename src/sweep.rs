@@ -132,7 +132,7 @@ pub fn finish(study: &Study, mut cells: Vec<Cell>, progress: &Progress) -> Resul
         notes: study.notes.clone(),
     };
     other_fleets::try_without_tight_slots(study, &mut result, progress)?;
-    if study.cells.len() == 1 {
+    if study.cells.len() == 1 && other_fleets::is_range_cheap(&study.cells[0]) {
         add_fleet_ranges(study, &mut result, progress)?;
     }
     Ok(result)

@@ -19,6 +19,9 @@ pub struct CacheRules {
     /// Cached lengths lie this far above a multiple of the step.
     #[serde(default, skip_serializing_if = "is_default")]
     pub step_offset: u32,
+    /// The share of requests that read their whole match, and not only up to the grid.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub off_grid_share: f64,
     /// The most breakpoints that one request writes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub max_breakpoints: Limit<u32>,
@@ -61,6 +64,7 @@ impl CacheRules {
         within("cache.step_tokens", rules.step_tokens, 1..=u32::MAX)?;
         // The grid is the same, and a scenario can then change the step under a fleet that has an offset.
         rules.step_offset %= rules.step_tokens;
+        within("cache.off_grid_share", rules.off_grid_share, 0.0..=1.0)?;
         within("cache.linger", rules.linger, 0.0..=1.0)?;
         Ok(rules)
     }

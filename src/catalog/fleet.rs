@@ -1,10 +1,12 @@
 //! The provider's machines.
 
+use std::sync::LazyLock;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::{CacheRules, Kind, Sourced};
+use super::{CacheRules, Kind, Model, Sourced};
 use crate::document::{self, under, within};
 use crate::units::{Limit, Quantity, Slots, Speed, Time, choice};
 use crate::{Error, Result};
@@ -179,12 +181,12 @@ impl Fleet {
 
     /// The built-in fleets that were measured on a provider, or on the service that it resells.
     pub fn measured_on(provider: &str) -> Vec<MeasuredFleet> {
-        let measured = |listing: super::Listing| {
-            let MeasuredOn { providers, gateway } = Profile::open(&listing.name).ok()?.measured_on;
-            let fleet = MeasuredFleet { name: listing.name, is_gateway: gateway };
-            providers.iter().any(|name| name == provider).then_some(fleet)
-        };
-        Kind::Fleet.built_in().into_iter().filter_map(measured).collect()
+        static BUILT_IN: LazyLock<Vec<(String, MeasuredOn)>> = LazyLock::new(|| {
+            let names = Kind::Fleet.built_in().into_iter().map(|listing| listing.name);
+            names.filter_map(|name| Some((name.clone(), Profile::open(&name).ok()?.measured_on))).collect()
+        });
+        let own = BUILT_IN.iter().filter(|(_, on)| on.providers.iter().any(|name| name == provider));
+        own.map(|(name, on)| MeasuredFleet { name: name.clone(), is_gateway: on.gateway }).collect()
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -216,6 +218,17 @@ impl Fleet {
         within("congestion", self.congestion.len(), 0..=1000)?;
         let mut episodes = self.congestion.iter().enumerate();
         episodes.try_for_each(|(index, episode)| under(&format!("congestion.{index}"), episode.check()))
+    }
+}
+
+impl Model {
+    /// The fleets that were measured on its provider. One that hosts several vendors' models has
+    /// other fleets for each, which are told apart by the model's usual provider.
+    pub fn measured_fleets(&self) -> Vec<MeasuredFleet> {
+        let of_vendor = Fleet::measured_on(self.providers.first().unwrap_or(&self.provider).name());
+        let mut fleets = Fleet::measured_on(self.provider.name());
+        fleets.retain(|fleet| of_vendor.contains(fleet));
+        fleets
     }
 }
 

@@ -153,14 +153,15 @@ impl<'a> Cache<'a> {
 
         let found =
             request.segments.iter().zip(&self.parts).map(|(segment, part)| (segment.tokens, part.found));
-        let cached = matching.read(matched, found);
+        let is_off_grid = !self.spec.at_breakpoints && is_off_grid(&workload.rules, request, matched);
+        let cached = if is_off_grid { matched } else { matching.read(matched, found) };
         uncached.new += request.input_tokens - offset;
         uncached.unaligned += matched - cached;
         reuse.cached = cached;
         reuse.ceiling = if matched >= request.seen_tokens && !self.spec.at_breakpoints {
             cached
         } else {
-            self.ceiling(request)
+            self.ceiling(request).max(cached)
         };
         reuse.written = if workload.bills_writes { stored.saturating_sub(cached) } else { 0 };
         let (from_storage, ballast) = (cached.saturating_sub(in_memory), stored.saturating_sub(offset));
@@ -315,6 +316,14 @@ impl<'a> Cache<'a> {
         }
         self.forget_at = 2 * self.index.len().max(REMEMBERED);
     }
+}
+
+/// Whether a request reads all that it `matched`, past the last step of the grid.
+#[inline]
+fn is_off_grid(rules: &CacheRules, request: &Request, matched: u32) -> bool {
+    rules.off_grid_share > 0.0
+        && matched >= rules.min_tokens
+        && request.seed.child(2).stream(Draw::Stray).random::<f64>() < rules.off_grid_share
 }
 
 /// What tells this machine and key from others in the names of entries.

@@ -44,6 +44,8 @@ pub enum Field {
     StepTokens,
     /// `cache.step_offset`.
     StepOffset,
+    /// `cache.off_grid_share`.
+    OffGridShare,
     /// `cache.warm_tokens`.
     WarmTokens,
 }
@@ -81,6 +83,7 @@ impl Field {
             Self::MinTokens => rules.min_tokens.into(),
             Self::StepTokens => rules.step_tokens.into(),
             Self::StepOffset => rules.step_offset.into(),
+            Self::OffGridShare => rules.off_grid_share,
             Self::WarmTokens => rules.warm_tokens.into(),
         }
     }
@@ -110,6 +113,7 @@ impl Field {
             Self::MinTokens => rules.min_tokens = value as u32,
             Self::StepTokens => rules.step_tokens = value as u32,
             Self::StepOffset => rules.step_offset = value as u32,
+            Self::OffGridShare => rules.off_grid_share = value,
             Self::WarmTokens => rules.warm_tokens = value as u32,
         }
     }

@@ -13,7 +13,7 @@ use crate::scenario::Config;
 
 /// Rules that were seen on one model, and rules that hold under every retention policy. The other
 /// cache rules belong to the log's own policy.
-const OF_THE_MODEL: [&str; 3] = ["min_tokens", "step_tokens", "step_offset"];
+const OF_THE_MODEL: [&str; 4] = ["min_tokens", "step_tokens", "step_offset", "off_grid_share"];
 const OF_EVERY_POLICY: [&str; 2] = ["share_across_keys", "warm_tokens"];
 
 pub(super) fn text(fitter: &Fitter, log: &ModelLog, name: &str) -> Result<String> {
@@ -84,7 +84,7 @@ pub(super) fn text(fitter: &Fitter, log: &ModelLog, name: &str) -> Result<String
 /// Cache rules as a table, with the zeros that a scenario leaves out: they may replace other values.
 fn rules(rules: &CacheRules) -> Table {
     let mut table = write(rules);
-    for field in ["step_offset", "warm_tokens"] {
+    for field in ["step_offset", "off_grid_share", "warm_tokens"] {
         table.entry(field).or_insert(0.into());
     }
     table

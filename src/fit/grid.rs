@@ -7,7 +7,7 @@ use super::fitter::Fitter;
 use super::{Field, enough};
 use crate::result::Figure;
 
-const FIELDS: [Field; 3] = [Field::StepTokens, Field::StepOffset, Field::MinTokens];
+const FIELDS: [Field; 4] = [Field::StepTokens, Field::StepOffset, Field::OffGridShare, Field::MinTokens];
 /// Steps up to 2 to this power are tried, each with its few commonest offsets.
 const MOST_DOUBLINGS: u32 = 13;
 const OFFSETS: usize = 4;
@@ -72,7 +72,26 @@ pub(super) fn fit(fitter: &mut Fitter) {
     let evidence = format!("where the hits of {} later turns end", hits.len());
     fitter.accept(Field::StepTokens, exact(grid.step), &evidence);
     fitter.accept(Field::StepOffset, exact(grid.offset), &evidence);
+    off_grid_share(fitter, grid, &hits);
     minimum(fitter, grid, &follow_ups);
+}
+
+/// How many full hits go past the grid to the end of the previous prompt, where the two are far enough apart to tell.
+fn off_grid_share(fitter: &mut Fitter, grid: Grid, hits: &[FollowUp]) {
+    let can_tell = |hit: &&FollowUp| {
+        let on_grid = grid.round(hit.previous);
+        hit.cached >= on_grid && f64::from(hit.previous - on_grid) >= TOLERANCE
+    };
+    let is_whole = |hit: &&FollowUp| f64::from(hit.cached) > f64::from(hit.previous) - TOLERANCE / 2.0;
+    let (count, whole) =
+        (hits.iter().filter(can_tell).count(), hits.iter().filter(can_tell).filter(is_whole).count());
+    if !enough(count) {
+        return fitter.give_up(Field::OffGridShare, "the grid is too fine for it to matter");
+    }
+    let share = whole as f64 / count as f64;
+    let margin = 2.0 * (share * (1.0 - share) / count as f64).sqrt();
+    let estimate = Figure::new(share, Some((share - margin).max(0.0)), Some((share + margin).min(1.0)));
+    fitter.accept(Field::OffGridShare, estimate, &format!("{whole} of {count} hits going past the grid"));
 }
 
 /// The minimum is the shortest hit, if hits fall below the model's or turns well above it never hit.

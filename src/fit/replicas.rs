@@ -19,7 +19,7 @@ use crate::units::Time;
 const MOST_PLAYED: usize = 30_000;
 const LEAST_REPEATS: usize = 200;
 
-const REPLICAS: [f64; 11] = [1., 2., 3., 4., 5., 6., 8., 12., 16., 24., 40.];
+const REPLICAS: [f64; 14] = [1., 2., 3., 4., 5., 6., 8., 10., 12., 14., 16., 20., 28., 40.];
 /// The last is as good as no limit.
 const MOVE_TOKENS: [f64; 12] = [1e3, 2e3, 4e3, 7e3, 11e3, 16e3, 24e3, 36e3, 60e3, 100e3, 250e3, 1e6];
 const STRAYS: [f64; 13] = [0., 0.005, 0.015, 0.025, 0.04, 0.06, 0.08, 0.11, 0.14, 0.19, 0.25, 0.32, 0.4];
@@ -201,7 +201,7 @@ impl Search<'_> {
     fn best_with_replicas(&mut self, known: Routing) -> (Routing, f64) {
         let start = |replicas, chance, tokens| Routing { replicas, chance, tokens, stray: 2 };
         let mut starts =
-            vec![start(1, 8, 5), start(3, 18, 5), start(5, 30, 7), start(3, 15, 11), start(7, 32, 11)];
+            vec![start(1, 8, 5), start(3, 18, 5), start(5, 30, 7), start(3, 15, 11), start(8, 32, 11)];
         starts.extend((known.replicas > 0).then_some(known));
         let start = self.best_of(starts).0;
         let (rough, _) = self.descend(start, |routing| routing.neighbours(4));

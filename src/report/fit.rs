@@ -66,7 +66,7 @@ fn inputs(result: &FitResult) -> Vec<Input> {
 fn unit(field: Field) -> Unit {
     match field {
         Field::Overhead | Field::OverheadP95 => Unit::Seconds,
-        Field::Stray | Field::MoveChance => Unit::Share,
+        Field::Stray | Field::MoveChance | Field::OffGridShare => Unit::Share,
         Field::Idle => Unit::Duration,
         _ => Unit::Number,
     }

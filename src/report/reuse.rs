@@ -1,8 +1,10 @@
 //! The shape of reuse, and the range over measured fleets, as every command shows them.
 
-use super::chart::{Axis, Bar, Bars, Colour, Key, Lines, Panel, Plot, Point, Row, Series, Spacing, exact};
+use super::chart::{
+    Axis, Bar, Bars, Colour, LegendKey, Lines, Panel, Plot, Point, Row, Series, Spacing, exact,
+};
 use super::format::Unit;
-use super::{Chart, Column, Entry, Table};
+use super::{Chart, Column, Table, TableEntry};
 use crate::result::{FleetRange, FollowUps, OnFleet, ReuseBand, ReuseShape};
 
 /// A shape and what it is of, such as `observed` or `simulated`.
@@ -62,7 +64,7 @@ impl Banding {
     fn table(&self, shapes: &[Named]) -> Option<Table> {
         let row = |band: &ReuseBand| {
             let ratios = shapes.iter().map(|(_, shape)| Unit::Share.format(self.hit_ratio(shape, band)));
-            std::iter::once((self.label)(band)).chain(ratios).map(Entry::from).collect()
+            std::iter::once((self.label)(band)).chain(ratios).map(TableEntry::from).collect()
         };
         let names = shapes.iter().map(|(name, _)| Column::figures(*name));
         Some(Table {
@@ -113,7 +115,7 @@ pub fn tables(shapes: &[Named]) -> Vec<Table> {
     let row = |(name, turns): (&str, FollowUps)| {
         let shares = [turns.hit_ratio, turns.kept, turns.partly_kept, turns.lost]
             .map(|share| Unit::Share.format(share));
-        std::iter::once(name.to_owned()).chain(shares).map(Entry::from).collect()
+        std::iter::once(name.to_owned()).chain(shares).map(TableEntry::from).collect()
     };
     let figures = ["hit ratio", "kept", "partly kept", "lost"].map(Column::figures);
     let history = Table {
@@ -132,9 +134,9 @@ pub fn tables(shapes: &[Named]) -> Vec<Table> {
 pub fn charts(shapes: &[Named]) -> Vec<Chart> {
     let row = |(name, turns): (&str, FollowUps)| {
         let parts = [
-            (Key::new("kept", Colour::BLUE), turns.kept),
-            (Key::new("partly kept", Colour::SKY), turns.partly_kept),
-            (Key::new("lost", Colour::RED), turns.lost),
+            (LegendKey::new("kept", Colour::BLUE), turns.kept),
+            (LegendKey::new("partly kept", Colour::SKY), turns.partly_kept),
+            (LegendKey::new("lost", Colour::RED), turns.lost),
         ];
         let text =
             format!("{} kept, {} lost", Unit::Share.format(turns.kept), Unit::Share.format(turns.lost));
@@ -183,7 +185,7 @@ pub fn range_table(range: &FleetRange) -> Table {
         let figures =
             [(on.hit_ratio, Unit::Share), (on.ttft_p95_s, Unit::Seconds), (on.usd_per_month, Unit::Usd)];
         std::iter::once(name.into())
-            .chain(figures.map(|(figure, unit)| Entry::figure(figure, unit)))
+            .chain(figures.map(|(figure, unit)| TableEntry::figure(figure, unit)))
             .collect()
     };
     let figures = ["hit ratio", "TTFT p95", "a month"].map(Column::figures);

@@ -8,10 +8,12 @@ use crate::catalog::{Fleet, Profile};
 use crate::document::{read, write};
 use crate::result::{CalmCheck, Cell, FleetRange, OnFleet, RunResult};
 use crate::scenario::{Config, Study};
-use crate::units::Slots;
+use crate::units::{Slots, Time};
 
 /// Services differ by far more than a short run's error, so each fleet gets about this much work.
-const REQUESTS_ON_EACH: f64 = 200_000.0;
+const REQUESTS_ON_EACH: f64 = 60_000.0;
+/// A trial of more requests than this, which cannot be shortened, gets its range only on request.
+const MOST_UNASKED: f64 = 500_000.0;
 
 impl Config {
     /// This cell on another built-in fleet. What the scenario set in place of its own fleet's
@@ -49,18 +51,34 @@ fn swap(used: &Table, own: &Table, mut other: Table) -> Table {
 /// Runs a cell on each of its provider's measured fleets. `None` if there is none, or if the cell
 /// runs on a user's own fleet, which says more about their service than any public log does.
 pub fn fleet_range(config: &Config, progress: &Progress) -> Result<Option<FleetRange>> {
-    let fleets = Fleet::measured_on(config.provider.name());
+    let fleets = config.model.measured_fleets();
     // An explicit cache is named by its requests, so no routing can miss it.
     let is_explicit = config.loads.iter().any(|load| load.policy.explicit);
     if fleets.is_empty() || is_explicit || Fleet::load(&config.fleet_name).is_err() {
         return Ok(None);
     }
-    let trials = ((REQUESTS_ON_EACH / config.requests_per_trial()) as u32).clamp(1, config.trials);
-    let on_each = fleets.iter().map(|fleet| Ok(Config { trials, ..config.on_fleet(&fleet.name)? }));
+    let short = shortened(config);
+    let on_each = fleets.iter().map(|fleet| short.on_fleet(&fleet.name));
     let cells = run_cells(&on_each.collect::<Result<Vec<_>>>()?, progress)?;
     let figures =
         fleets.into_iter().zip(&cells).map(|(fleet, cell)| on_fleet(fleet.name, fleet.is_gateway, cell));
     Ok(Some(FleetRange { cell: 0, fleets: figures.collect() }))
+}
+
+/// The cell with fewer trials and, where its traffic is steady, shorter ones.
+fn shortened(config: &Config) -> Config {
+    let share = REQUESTS_ON_EACH / config.requests_per_trial();
+    let mut short = Config { trials: (share as u32).clamp(1, config.trials), ..config.clone() };
+    if share < 1.0 && !config.varies() && config.loads.iter().all(|load| load.trace.is_none()) {
+        let span = config.duration - config.warmup;
+        short.duration = config.warmup + Time::from_secs(span.secs() * share).max(Time::MINUTE * 5).min(span);
+    }
+    short
+}
+
+/// Whether a cell's range costs little enough to come with every run of it.
+pub(super) fn is_range_cheap(config: &Config) -> bool {
+    shortened(config).requests_per_trial() <= MOST_UNASKED
 }
 
 fn on_fleet(fleet: String, gateway: bool, cell: &Cell) -> OnFleet {
@@ -105,8 +123,7 @@ pub(super) fn try_without_tight_slots(
         Ok(CalmCheck { cell, ttft_s: figures.ttft_s, hit_ratio: Some(figures.hit_ratio) })
     };
     result.on_calm_fleet = Some(run(&calm)?);
-    let is_its_providers =
-        Fleet::measured_on(calm.provider.name()).iter().any(|fleet| fleet.name == "measured");
+    let is_its_providers = calm.model.measured_fleets().iter().any(|fleet| fleet.name == "measured");
     let measured = calm.on_fleet("measured").ok().filter(|_| is_its_providers);
     result.on_measured_fleet = measured.as_ref().map(run).transpose()?;
     Ok(())

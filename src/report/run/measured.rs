@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::spread;
-use super::sweep::{Spot, Sweep};
-use crate::report::chart::{Axis, Bar, Bars, Colour, Key, Plot, Row, Spacing, exact};
+use super::sweep::{Spot, Sweep, spread};
+use crate::report::chart::{Axis, Bar, Bars, Colour, LegendKey, Plot, Row, Spacing, exact};
 use crate::report::format::{Unit, list, one_line};
-use crate::report::{Chart, Column, Entry, Report, Table};
+use crate::report::{Chart, Column, Report, Table, TableEntry};
 use crate::result::{Figure, Figures, RunResult};
 
 /// A simulated figure is near a measured one within this much hit ratio, or this factor of latency.
@@ -188,15 +187,18 @@ impl Comparison {
             [label.clone(), self.unit.format(*measured)]
                 .into_iter()
                 .chain(predicted.map(marked))
-                .map(Entry::from)
+                .map(TableEntry::from)
                 .collect()
         };
         let errors = (0..settings.len()).map(|at| self.error(|simulated| simulated[at]));
         let errors = errors
             .chain(self.constant().map(|constant| self.error(|_| constant)))
             .map(|error| self.spell(error));
-        let last =
-            ["mean error".to_owned(), String::new()].into_iter().chain(errors).map(Entry::from).collect();
+        let last = ["mean error".to_owned(), String::new()]
+            .into_iter()
+            .chain(errors)
+            .map(TableEntry::from)
+            .collect();
         let names = ["measured"]
             .into_iter()
             .chain(settings.iter().map(String::as_str))
@@ -278,7 +280,7 @@ fn chart(comparisons: &[Comparison], settings: &[String], footnote: String) -> C
                     .map(|row| if at == 0 { row.1 } else { row.2[at - 1] })
                     .filter(|value| value.is_finite());
                 value.map_or(Bar::default(), |value| {
-                    Bar::of(Key::new("", colour), exact(value), comparison.unit)
+                    Bar::of(LegendKey::new("", colour), exact(value), comparison.unit)
                 })
             };
             Row { group: (*label).clone(), label: name.into(), bars: shown.iter().map(bar).collect() }

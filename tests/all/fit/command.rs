@@ -68,7 +68,7 @@ fn a_log_that_tells_nothing_gives_the_defaults() {
         let path = sandbox.path("o/fitted.toml");
         assert_eq!(
             prefixsim::catalog::Fleet::load(path.to_str().unwrap()),
-            prefixsim::catalog::Fleet::load("calm")
+            prefixsim::catalog::Fleet::load("measured")
         );
     }
 }

@@ -24,7 +24,7 @@ const AGENTS: [&str; 4] = [
     "workload.key=conversation",
 ];
 
-fn fit_text(text: &str) -> FitResult {
+pub(super) fn fit_text(text: &str) -> FitResult {
     let log = Log::from_reader("log.csv", text.as_bytes(), &ReadOptions::default()).unwrap();
     fit(&log, None, |_| Ok(()), &Default::default()).unwrap()
 }
@@ -34,7 +34,7 @@ pub(super) fn fitted(sets: &[&[&str]], without: &[&str]) -> FitResult {
 }
 
 #[track_caller]
-fn assert_recovers(result: &FitResult, truth: &[(Field, f64)]) {
+pub(super) fn assert_recovers(result: &FitResult, truth: &[(Field, f64)]) {
     for (field, truth) in truth {
         let estimate =
             result.fleet.get(field).unwrap_or_else(|| panic!("{field:?}: {}", result.evidence[field]));
@@ -43,7 +43,7 @@ fn assert_recovers(result: &FitResult, truth: &[(Field, f64)]) {
 }
 
 #[track_caller]
-fn assert_unidentified(result: &FitResult, fields: &[Field]) {
+pub(super) fn assert_unidentified(result: &FitResult, fields: &[Field]) {
     for field in fields {
         assert!(result.unidentified.contains(field), "{field:?} is {:?}", result.fleet[field]);
         assert!(!result.fleet_file.contains(&format!("\n{} =", field.name())), "{}", result.fleet_file);
@@ -139,7 +139,12 @@ fn new_keys_tell_whether_keys_share_and_then_the_size_of_the_fleet() {
         fitted(&[&["workload.key=request", "cache.share_across_keys=true", "fleet.machines=600"]], INSIDE);
     assert_recovers(&shared, &[(ShareAcrossKeys, 1.0), (Machines, 600.0)]);
     assert_unidentified(&shared, &[Stray]);
-    let separate = fitted(&[&["workload.buckets=4000", "duration=4h"]], INSIDE);
+    // Only a prefix that is known to be the same under every key can show that keys do not share it.
+    let text = log(&["workload.buckets=4000", "duration=4h"], INSIDE);
+    assert_unidentified(&fit_text(&text), &[ShareAcrossKeys]);
+    let log = Log::from_reader("log.csv", text.as_bytes(), &ReadOptions::default()).unwrap();
+    let given = |scenario: &mut prefixsim::Scenario| scenario.set("workload.prefix_tokens", 12_000);
+    let separate = fit(&log, None, given, &Default::default()).unwrap();
     assert_recovers(&separate, &[(ShareAcrossKeys, 0.0)]);
 }
 

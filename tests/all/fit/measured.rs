@@ -11,7 +11,7 @@ retention = "in_memory"
 duration = "20m"
 warmup = "5m"
 trials = 2
-fleet = { overhead = "2s", prefill_tps = "instant", cached_tps = "instant", decode_tps = "instant", stray = 0 }
+fleet = { profile = "calm", overhead = "2s", prefill_tps = "instant", cached_tps = "instant", decode_tps = "instant", stray = 0 }
 workload = [
     { name = "a", rpm = 2, arrivals = "paced", prefix_tokens = 2048, suffix_tokens = 2048 },
     { name = "b", rpm = 2, arrivals = "paced", prefix_tokens = 2048, suffix_tokens = 2048 },
@@ -25,7 +25,7 @@ const MEASURED: [&str; 3] = [
 ];
 
 fn rows(report: &Report, table: usize) -> Vec<String> {
-    let row = |row: &Vec<prefixsim::report::Entry>| {
+    let row = |row: &Vec<prefixsim::report::TableEntry>| {
         row.iter().map(|entry| &*entry.text).collect::<Vec<_>>().join("|")
     };
     report.tables[table].rows.iter().map(row).collect()

@@ -1,9 +1,11 @@
 //! `prefixsim fit` on logs that the simulator wrote with hidden values, and the validation.
 
 mod command;
+mod forecast;
 mod hidden;
 mod measured;
 mod survey;
+mod traces;
 mod validation;
 
 use crate::support::Sandbox;
@@ -15,6 +17,7 @@ retention = "in_memory"
 duration = "3h"
 warmup = "30m"
 trials = 1
+fleet.profile = "calm"
 
 [[workload]]
 rpm = 30

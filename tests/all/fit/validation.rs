@@ -88,7 +88,7 @@ fn the_report_says_what_it_is() {
 /// OpenAI's cookbook, Prompt Caching 201, from 14k to 188k tokens.
 #[test]
 fn ttft_follows_the_cookbook_s_lines() {
-    let text = "model = 'gpt-5.2'\nretention = 'in_memory'\ntrials = 4\nduration = '2h'\nwarmup = '10m'\nworkload.rpm = 5";
+    let text = "fleet.profile = 'calm'\nmodel = 'gpt-5.2'\nretention = 'in_memory'\ntrials = 4\nduration = '2h'\nwarmup = '10m'\nworkload.rpm = 5";
     for thousands in [14.0, 50.0, 100.0, 188.0] {
         let prefix = format!("workload.prefix_tokens={}", thousands * 1000.0);
         for (key, line) in [("request", 1.10 + 0.0201 * thousands), ("none", 1.32 + 0.0019 * thousands)] {

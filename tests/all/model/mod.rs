@@ -5,10 +5,12 @@ mod cache;
 mod capacity;
 mod coverage;
 mod experiments;
+mod fleets;
 mod monte_carlo;
 mod naive;
 mod peak;
 mod properties;
+mod replicas;
 mod routing;
 mod simpy;
 mod steady;
@@ -39,6 +41,7 @@ output_tokens = 0
 think_time = "1s"
 
 [fleet]
+profile = "calm"
 stray = 0
 overhead = 0
 prefill_tps = "instant"

@@ -27,6 +27,12 @@ const CHOICES: &[&[&str]] = &[
         "model=gpt-6-sol; retention=30m",
         "model=gpt-6-sol; retention=12h; workload.a.breakpoints=[prefix]; workload.b.breakpoints=[prefix,last]",
     ],
+    &[
+        "",
+        "fleet.profile=calm",
+        "fleet.profile=azure-gateway",
+        "cache.warm_tokens=2000; cache.off_grid_share=0.5",
+    ],
     &["", "workload.a.rpm=0", "workload.a.rpm=150", "workload.arrivals=paced"],
     &[
         "",
