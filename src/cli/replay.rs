@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::log::LogArgs;
 use super::options::{Output, Simulation, say, say_notes, set_given, with_progress};
 use crate::catalog::is_path;
+use crate::logs::{Log, ReadOptions};
 use crate::replay::{ReplayOptions, replay};
 use crate::report::Report;
 use crate::{Result, Scenario};
@@ -20,6 +21,9 @@ pub(super) struct Args {
     /// Multiply the traffic, such as by 1.6, with copies that have conversations of their own
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     copies: Option<f64>,
+    /// Give the bill for each value of a column, such as team or user; its values are then shown
+    #[arg(long, value_name = "FIELD")]
+    by: Vec<String>,
     /// Show and diagnose the log, and simulate nothing
     #[arg(long)]
     observed_only: bool,
@@ -34,7 +38,8 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<()> {
     args.simulation.start_threads()?;
-    let log = args.log.read()?;
+    let reading = ReadOptions { by: args.by.clone(), ..args.log.reading.options()? };
+    let log = Log::read_all(&args.log.logs, &reading)?;
     let last_scenario = RefCell::new(None);
     let adjust = |scenario: &mut Scenario| {
         args.log.apply(scenario)?;
@@ -55,7 +60,7 @@ pub(super) fn run(args: Args) -> Result<()> {
     for why in result.models.iter().filter(|_| args.output.json).flat_map(|model| &model.not_simulated) {
         say(format_args!("note: Nothing was simulated: {why}."));
     }
-    let mut inputs = args.log.logs.clone();
+    let mut inputs = log.files;
     inputs.extend(last_scenario.into_inner().iter().flat_map(files_read));
     let name = format!("replay-{}", result.name);
     args.output.deliver(&name, &inputs, &result, || Report::of_replay(&result)).map(drop)

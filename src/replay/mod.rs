@@ -16,12 +16,12 @@
 
 pub(crate) mod calendar;
 mod diagnosis;
-pub(crate) mod observed;
+mod observed;
 mod prices;
 mod result;
 mod simulated;
 
-pub use crate::stats::{Percentiles, Period, Period as Step};
+pub use crate::stats::{Percentiles, Period};
 pub use result::{
     Bill, Cause, CauseCost, Clock, Comparison, Cost, Diagnosis, Gap, GroupTotals, IdleGap, ModelReplay,
     Observed, ReplayResult, Sharing, TokenSums, Totals,
@@ -80,6 +80,7 @@ pub fn replay(
         has_dates: chosen.iter().all(|log| log.clock.has_dates),
         is_too_coarse: chosen.iter().any(|log| !log.clock.gives_rates()),
         is_summed: chosen.iter().any(|log| log.clock.is_summed),
+        lacks_call_counts: chosen.iter().any(|log| log.lacks_call_counts),
     };
     let diagnosed = diagnosis::diagnose(&served, Calendar::new(clock, &totals), options.show_keys);
     let mut result = ReplayResult {

@@ -3,8 +3,7 @@
 use super::result::{Cost, IdleGap, ModelReplay, TokenSums, Totals};
 use crate::logs::{ModelLog, Request};
 use crate::result::{KeyRate, ReuseShape};
-use crate::stats::observed::{Hits, periods};
-pub(crate) use crate::stats::observed::{percentiles, timeline};
+use crate::stats::observed::{Hits, percentiles, periods, timeline};
 use crate::units::Time;
 
 const MOST_KEYS: usize = 32;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::result::Cost;
-use crate::catalog::{Rates, Tier};
+use crate::catalog::{Model, Rates, Tier};
 use crate::logs::{ModelLog, Request};
 use crate::scenario::Config;
 use crate::units::format::count;
@@ -15,7 +15,11 @@ pub(super) const THE_LOG: &str = "the log";
 const UNPRICED: Rates = Rates { input: 1e-6, cached: 1e-7, written: 1e-6, output: 4e-6 };
 
 pub(super) enum Prices<'a> {
-    Catalogue(&'a Config),
+    Catalogue {
+        config: &'a Config,
+        /// The model at its other hosts, for a tier that this provider does not sell.
+        elsewhere: Vec<Model>,
+    },
     /// With the rates that the costs imply, if they do.
     Logged(Option<Rates>),
     Unknown,
@@ -27,7 +31,13 @@ impl<'a> Prices<'a> {
         let has_costs = || log.requests.iter().any(|request| request.cost_usd().is_some());
         match config {
             Some(config) if is_model_given || !log.model.is_empty() || !has_costs() => {
-                Self::Catalogue(config)
+                let model = &config.model;
+                let has_tiers = log.requests.iter().any(|request| request.tier != Tier::Standard);
+                let hosts = model.providers.iter().filter(|_| has_tiers);
+                Self::Catalogue {
+                    config,
+                    elsewhere: hosts.filter_map(|host| Model::built_in(model.name(), Some(*host))).collect(),
+                }
             }
             _ if has_costs() => Self::Logged(implied_rates(log)),
             _ => Self::Unknown,
@@ -36,24 +46,25 @@ impl<'a> Prices<'a> {
 
     /// Whether [`Self::rates`] are dollars.
     pub(super) fn has_rates(&self) -> bool {
-        matches!(self, Self::Catalogue(_) | Self::Logged(Some(_)))
+        matches!(self, Self::Catalogue { .. } | Self::Logged(Some(_)))
     }
 
     /// By the request's tier and length. Its writes have the mean price of their lifetimes.
     pub(super) fn rates(&self, log: &ModelLog, request: &Request) -> Rates {
-        let config = match self {
-            Self::Catalogue(config) => config,
+        let (config, elsewhere) = match self {
+            Self::Catalogue { config, elsewhere } => (config, elsewhere),
             Self::Logged(rates) => return rates.unwrap_or(UNPRICED),
             Self::Unknown => return UNPRICED,
         };
-        let (model, load) = (&config.model, &config.loads[0]);
-        let prompt = request.input_tokens / request.calls.max(1);
+        let (model, load) = (&*config.model, &config.loads[0]);
+        let prompt = if log.lacks_call_counts { 0 } else { request.input_tokens / request.calls.max(1) };
         let tier =
-            Some(tier_of(request)).filter(|tier| *tier != Tier::Standard).unwrap_or(config.deployment.tier);
+            Some(request.tier).filter(|tier| *tier != Tier::Standard).unwrap_or(config.deployment.tier);
         let under = |retention: Option<&str>| {
             let policy = retention.and_then(|name| model.retention(name)).unwrap_or(&load.policy);
-            let rates = |tier| model.rates(prompt, policy, tier, &config.deployment);
-            rates(tier).or_else(|| rates(Tier::Standard)).unwrap_or_else(|| config.rates(load, prompt))
+            let rates = |model: &Model, tier| model.rates(prompt, policy, tier, &config.deployment);
+            let sold = rates(model, tier).or_else(|| elsewhere.iter().find_map(|host| rates(host, tier)));
+            sold.or_else(|| rates(model, Tier::Standard)).unwrap_or_else(|| config.rates(load, prompt))
         };
         let mut rates = under(log.retention(request));
         if log.writes(request).count() > 1 {
@@ -79,7 +90,9 @@ impl<'a> Prices<'a> {
 
     pub(super) fn cost(&self, log: &ModelLog) -> Option<Cost> {
         let (priced_as, write_premium) = match self {
-            Self::Catalogue(config) => (config.model.name(), config.loads[0].policy.write_price > Some(1.0)),
+            Self::Catalogue { config, .. } => {
+                (config.model.name(), config.loads[0].policy.write_price > Some(1.0))
+            }
             Self::Logged(_) => (THE_LOG, false),
             Self::Unknown => return None,
         };
@@ -114,8 +127,8 @@ impl<'a> Prices<'a> {
 
     /// What was assumed in pricing a log.
     pub(super) fn notes(&self, log: &ModelLog) -> Vec<String> {
-        let config = match self {
-            Self::Catalogue(config) => config,
+        let (config, elsewhere) = match self {
+            Self::Catalogue { config, elsewhere } => (config, elsewhere),
             Self::Logged(_) => {
                 return vec![
                     "The costs are the log's own, as the catalogue has no price for these requests.".into(),
@@ -124,13 +137,15 @@ impl<'a> Prices<'a> {
             Self::Unknown => return Vec::new(),
         };
         let mut by_tier: BTreeMap<Tier, u64> = BTreeMap::new();
-        for request in log.requests.iter().filter(|request| tier_of(request) != Tier::Standard) {
-            *by_tier.entry(tier_of(request)).or_default() += u64::from(request.calls);
+        for request in log.requests.iter().filter(|request| request.tier != Tier::Standard) {
+            *by_tier.entry(request.tier).or_default() += u64::from(request.calls);
         }
         let note = |(tier, calls): (Tier, u64)| {
             let (requests, name) = (count(calls, "request"), tier.name());
-            match config.model.rates(0, &config.loads[0].policy, tier, &config.deployment) {
-                Some(_) => format!("The {name} tier's prices apply to {requests}."),
+            let sells =
+                |model: &&Model| model.rates(0, &config.loads[0].policy, tier, &config.deployment).is_some();
+            match std::iter::once(&*config.model).chain(elsewhere).find(sells) {
+                Some(model) => format!("{}'s {name} prices apply to {requests}.", model.title),
                 None => format!(
                     "The catalogue has no {name} prices for this model, so standard ones apply to {requests}."
                 ),
@@ -138,10 +153,6 @@ impl<'a> Prices<'a> {
         };
         by_tier.into_iter().map(note).collect()
     }
-}
-
-fn tier_of(request: &Request) -> Tier {
-    request.tier.name().parse().unwrap_or(Tier::Standard)
 }
 
 /// Input, cached, written and output.

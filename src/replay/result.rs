@@ -54,6 +54,9 @@ pub struct Clock {
     pub is_too_coarse: bool,
     /// Each row sums the calls of a period, as in a usage export.
     pub is_summed: bool,
+    /// The export does not say how many, so a count of requests is one of rows.
+    #[serde(default)]
+    pub lacks_call_counts: bool,
 }
 
 /// A log's bill in US dollars, against the best that its requests allow.

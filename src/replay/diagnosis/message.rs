@@ -96,9 +96,9 @@ fn explain(fault: &Fault, rows: &[&Row], sums: &Sums, labels: &Labels) -> (Strin
     let with = |outcome| rows.iter().filter(|row| row.outcome == outcome).count() as u64;
     let follow_ups = Sums::of_those(rows, |row| row.basis == Basis::FollowUp);
     let partial = with(Outcome::InsidePrefix) + with(Outcome::AtPrefix) + with(Outcome::Elsewhere);
+    let what = if rows[0].basis == Basis::Summed { "rows" } else { "requests" };
     let reads_nothing = with(Outcome::Nothing) > partial;
-    let nothing =
-        || format!("Nothing was cached for {} requests", part_of(with(Outcome::Nothing), sums.count));
+    let nothing = || format!("Nothing was cached for {} {what}", part_of(with(Outcome::Nothing), sums.count));
     match fault.charge.cause {
         Cause::PrefixChanged if rows[0].basis == Basis::Summed => (
             "Less of each prompt was read from the cache; an export's sums cannot show why.".to_owned(),
@@ -139,7 +139,6 @@ fn explain(fault: &Fault, rows: &[&Row], sums: &Sums, labels: &Labels) -> (Strin
         }
         Cause::WritesNotRead => {
             let wasted = rows.iter().filter(|row| row.pays_for_writes && (row.cached == 0 || row.unread > 0));
-            let calls = |rows: &mut dyn Iterator<Item = &&Row>| rows.map(|row| u64::from(row.calls)).sum();
             let above = match fault.is_priced && sums.usd > sums.usd_no_cache {
                 true => format!(
                     ", so the bill of {} is above the {} of no cache at all",
@@ -148,8 +147,8 @@ fn explain(fault: &Fault, rows: &[&Row], sums: &Sums, labels: &Labels) -> (Strin
                 ),
                 false => String::new(),
             };
-            let writers = part_of(calls(&mut wasted.clone()), calls(&mut rows.iter()));
-            (format!("{writers} requests paid for writes that were not read{above}."), CHECK)
+            let writers = part_of(wasted.count() as u64, rows.len() as u64);
+            (format!("{writers} {what} paid for writes that were not read{above}."), CHECK)
         }
         Cause::Expired | Cause::ColdStart => (
             pauses(rows, fault.charge.threshold),
@@ -203,7 +202,7 @@ fn explain(fault: &Fault, rows: &[&Row], sums: &Sums, labels: &Labels) -> (Strin
                 false => ", in no pattern of pauses, rates or lengths",
             };
             (
-                format!("{} requests missed what they could have reused{pattern}.", missed(sums)),
+                format!("{} {what} missed what they could have reused{pattern}.", missed(sums)),
                 "Run `prefixsim check` on its requests; if they pass, look at the gateway's routing.",
             )
         }

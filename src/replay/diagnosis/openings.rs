@@ -144,7 +144,7 @@ impl Openings {
         self.new_tokens.is_some()
     }
 
-    pub(super) fn expect(&self, request: &Request, slack: u32) -> Expected {
+    pub(super) fn expect(&self, request: &Request, calls: u32, slack: u32) -> Expected {
         let (input, cached) = (request.input_tokens, request.cached_tokens().unwrap_or(0));
         let fitting = || self.prefixes.iter().filter(|prefix| prefix.tokens <= input);
         let found = fitting().find(|prefix| prefix.tokens == cached);
@@ -153,7 +153,7 @@ impl Openings {
         let (basis, reusable, is_miss) = match (self.usual_ratio, self.new_tokens) {
             (Some(ratio), _) => {
                 // A few calls can all miss by chance.
-                let margin = LOWER_RATIO.max(ratio / f64::from(request.calls).sqrt());
+                let margin = LOWER_RATIO.max(ratio / f64::from(calls).sqrt());
                 let is_low = share(cached.into(), input.into()) < ratio - margin;
                 (Basis::Summed, (ratio * f64::from(input)) as u32, is_low)
             }

@@ -68,7 +68,7 @@ pub(super) fn rows(served: &Served, labels: &ModelLabels) -> Vec<Row> {
         let cached = request.cached_tokens().unwrap_or(0);
         let mut expected = match before {
             Some(thread) => follow_up(&log.requests, index, &turns, thread, min_tokens),
-            None => opening.expect(request, turns.slack),
+            None => opening.expect(request, calls(log, request), turns.slack),
         };
         if is_first {
             expected = Expected { reusable: cached, outcome: Outcome::Hit, ..expected };
@@ -101,7 +101,7 @@ pub(super) fn rows(served: &Served, labels: &ModelLabels) -> Vec<Row> {
         let since = earlier.map(|earlier| log.requests[earlier].arrival).or(last_use).filter(|_| has_times);
         rows.push(Row {
             time: log.start + request.arrival,
-            calls: request.calls,
+            calls: calls(log, request),
             input: request.input_tokens,
             cached,
             reusable: expected.reusable,
@@ -127,6 +127,12 @@ pub(super) fn rows(served: &Served, labels: &ModelLabels) -> Vec<Row> {
         });
     }
     rows
+}
+
+/// A row of an export that does not count its calls is taken to sum many.
+fn calls(log: &ModelLog, request: &Request) -> u32 {
+    const MANY: u32 = 100;
+    if log.lacks_call_counts { MANY } else { request.calls }
 }
 
 /// A follow-up could have reused the whole prompt of the turn before.
@@ -163,7 +169,7 @@ fn single_turn_apps(log: &ModelLog, apps: &[u32], turns: &Turns) -> Vec<bool> {
     let count = apps.iter().max().map_or(0, |most| *most as usize + 1);
     let (mut requests, mut follow_ups) = (vec![0; count], vec![0; count]);
     for (index, app) in apps.iter().enumerate() {
-        requests[*app as usize] += u64::from(log.requests[index].calls);
+        requests[*app as usize] += u64::from(calls(log, &log.requests[index]));
         follow_ups[*app as usize] += u64::from(turns.earlier(index).is_some());
     }
     let is_single = |(all, later)| all >= REQUESTS_FOR_UNREAD && share(later, all) < FEW_FOLLOW_UPS;

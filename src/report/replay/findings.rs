@@ -3,7 +3,7 @@
 use super::words::{case_name, period, signed, tail_in, tail_name};
 use crate::compare::{Contrast, Observation, SAME_COST};
 use crate::replay::calendar::Calendar;
-use crate::replay::{Comparison, ModelReplay, Period, ReplayResult, Sharing};
+use crate::replay::{Cause, Comparison, ModelReplay, Period, ReplayResult, Sharing};
 use crate::report::format::{Unit, count, list};
 use crate::result::Cell;
 
@@ -12,6 +12,8 @@ const LONGER_TAIL: f64 = 1.5;
 const SAME_HIT_RATIO: f64 = 0.025;
 /// A setting at this share of the best one's cost is worth naming, though its tail is longer.
 const CLEARLY_CHEAPER: f64 = 0.95;
+/// A part of the gap gets a sentence from this share of the bill.
+const LARGE_PART: f64 = 0.05;
 /// Fewer requests than this show no pattern.
 const FEW: u64 = 20;
 
@@ -44,12 +46,27 @@ pub(super) fn verdict(result: &ReplayResult) -> String {
     }
 }
 
+/// The faults, and then the large parts of the gap that are none.
 pub(super) fn diagnosis(result: &ReplayResult) -> Vec<String> {
-    let has_gap = result.bill.as_ref().is_some_and(|bill| !bill.gap.is_empty());
-    match &result.diagnosis[..] {
-        [] if has_gap => vec!["No fault was found that is worth over 5% of a group's bill.".to_owned()],
-        faults => faults.iter().map(|fault| fault.message.clone()).collect(),
+    let mut sentences: Vec<String> = result.diagnosis.iter().map(|fault| fault.message.clone()).collect();
+    let Some(bill) = result.bill.as_ref().filter(|bill| !bill.gap.is_empty()) else { return sentences };
+    if sentences.is_empty() {
+        sentences.push("No fault was found.".to_owned());
     }
+    let is_told = |code| result.diagnosis.iter().any(|fault| fault.code == code);
+    for part in bill.gap.iter().filter(|part| part.usd > LARGE_PART * bill.usd && !is_told(part.code)) {
+        let usd = Unit::Usd.format(part.usd);
+        sentences.extend(match part.code {
+            Cause::Unexplained => Some(format!(
+                "Other misses cost {usd}. They match no cause; hosted caches miss some requests by chance."
+            )),
+            Cause::ColdStart => Some(format!(
+                "Cold starts cost {usd}: new conversations found their prefix gone after a pause, or came under a new key."
+            )),
+            _ => None,
+        });
+    }
+    sentences
 }
 
 pub(super) fn observed(model: &ModelReplay, calendar: Calendar) -> Vec<String> {

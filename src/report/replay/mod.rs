@@ -31,7 +31,7 @@ impl Report {
             assumptions: result.assumptions.clone(),
             ..Self::default()
         };
-        report.tables.extend(tables::groups(&result.groups));
+        report.tables.extend(tables::groups(&result.groups, result.clock));
         report.tables.push(tables::observed(result));
         for (index, model) in result.models.iter().enumerate() {
             let mut part = of_model(result, model, calendar, index < DETAILED_MODELS);
@@ -46,7 +46,12 @@ impl Report {
                 }
             }
             report.sentences.extend(part.sentences);
-            report.tables.extend(part.tables);
+            // The terminal has room for the tables of the busiest model.
+            report.tables.extend(
+                part.tables
+                    .into_iter()
+                    .map(|table| Table { page_only: table.page_only || index > 0, ..table }),
+            );
             report.charts.extend(part.charts);
         }
         let comparisons = result.models.iter().flat_map(|model| &model.comparison);
@@ -66,7 +71,7 @@ fn subtitle(result: &ReplayResult, calendar: Calendar) -> String {
     let skipped = (observed.skipped > 0).then(|| format!("; {} skipped", count(observed.skipped, "row")));
     format!(
         "{} over {}{}, read as {}{}",
-        count(observed.totals.requests, "request"),
+        count(observed.totals.requests, words::counted(result.clock)),
         Unit::Duration.format(observed.totals.span_s),
         from.unwrap_or_default(),
         list(&result.formats),
@@ -90,7 +95,7 @@ fn of_model(result: &ReplayResult, model: &ModelReplay, calendar: Calendar, is_d
         let simulated = as_logged.map(|cell| ("simulated", &cell.reuse));
         let observed = model.observed.hit_ratio.map(|_| ("observed", &model.reuse));
         let shapes: Vec<reuse::Named> = observed.into_iter().chain(simulated).collect();
-        report.tables = tables::details(model, calendar);
+        report.tables = tables::details(model, calendar, result.clock);
         report.tables.extend(reuse::tables(&shapes));
         report.charts.extend(timeline::chart(result, model, as_logged));
         report.charts.extend(charts::observed(model));
@@ -101,9 +106,7 @@ fn of_model(result: &ReplayResult, model: &ModelReplay, calendar: Calendar, is_d
     }
     if let Some(comparison) = &model.comparison {
         report.tables.extend(tables::against_the_log(comparison, cells));
-        // With several models, the terminal lists only the settings that can be acted on.
-        let page_only = comparison.misses_log && result.models.len() > 1;
-        report.tables.push(Table { page_only, ..tables::ranking(comparison, cells) });
+        report.tables.push(tables::ranking(comparison, cells));
         report.sentences.extend(findings::simulated(model, comparison, cells));
         report.charts.extend(charts::settings(model, comparison, cells).filter(|_| is_detailed));
     }

@@ -2,7 +2,7 @@
 
 use super::words::{case_name, cause_name, period, signed, tail_in};
 use crate::replay::calendar::Calendar;
-use crate::replay::{Bill, Comparison, GroupTotals, ModelReplay, Percentiles, ReplayResult, Totals};
+use crate::replay::{Bill, Clock, Comparison, GroupTotals, ModelReplay, Percentiles, ReplayResult, Totals};
 use crate::report::format::{Unit, count};
 use crate::report::{Column, Table, TableEntry};
 use crate::result::{Cell, Figure};
@@ -26,6 +26,11 @@ fn table(title: impl Into<String>, words: &str, figures: &[&str], mut rows: Vec<
 
 fn known(value: impl Into<Option<f64>>, unit: Unit) -> TableEntry {
     value.into().map_or(UNKNOWN.to_owned(), |value| unit.format(value)).into()
+}
+
+/// A count or a rate of calls, which some exports do not give.
+fn of_calls(value: f64, clock: Clock) -> TableEntry {
+    known(Some(value).filter(|_| !clock.lacks_call_counts), Unit::Number)
 }
 
 fn percentiles(latency: Option<Percentiles>) -> [TableEntry; 3] {
@@ -53,11 +58,11 @@ pub(super) fn money(bill: &Bill) -> Option<Table> {
 }
 
 /// One for each column that the user chose.
-pub(super) fn groups(groups: &[GroupTotals]) -> Vec<Table> {
+pub(super) fn groups(groups: &[GroupTotals], clock: Clock) -> Vec<Table> {
     let row = |group: &GroupTotals| {
         vec![
             group.value.as_deref().unwrap_or("(none)").into(),
-            known(group.requests as f64, Unit::Number),
+            of_calls(group.requests as f64, clock),
             known(group.hit_ratio, Unit::Share),
             known(group.usd, Unit::Usd),
             known(group.usd_best_reuse, Unit::Usd),
@@ -82,8 +87,11 @@ pub(super) fn observed(result: &ReplayResult) -> Table {
         let rpm = observed.requests as f64 / (observed.span_s / 60.0).max(1.0);
         let mut row = vec![
             model.name().into(),
-            known(observed.requests as f64, Unit::Number),
-            known(Some(rpm).filter(|_| !result.clock.is_too_coarse), Unit::Number),
+            of_calls(observed.requests as f64, result.clock),
+            known(
+                Some(rpm).filter(|_| !result.clock.is_too_coarse && !result.clock.lacks_call_counts),
+                Unit::Number,
+            ),
             known(observed.hit_ratio, Unit::Share),
         ];
         row.extend(percentiles(if all.ttft_s.is_some() { observed.ttft_s } else { observed.total_s }));
@@ -108,15 +116,15 @@ pub(super) fn observed(result: &ReplayResult) -> Table {
 }
 
 /// What the first three charts show, for where there are no charts.
-pub(super) fn details(model: &ModelReplay, calendar: Calendar) -> Vec<Table> {
-    [over_time(model, calendar), key_rates(model), idle_gaps(model)].into_iter().flatten().collect()
+pub(super) fn details(model: &ModelReplay, calendar: Calendar, clock: Clock) -> Vec<Table> {
+    [over_time(model, calendar, clock), key_rates(model), idle_gaps(model)].into_iter().flatten().collect()
 }
 
-fn over_time(model: &ModelReplay, calendar: Calendar) -> Option<Table> {
+fn over_time(model: &ModelReplay, calendar: Calendar, clock: Clock) -> Option<Table> {
     let rows = model.periods.iter().map(|step| {
         let row = [
             period(step, model, calendar).into(),
-            known(step.rpm, Unit::Number),
+            of_calls(step.rpm, clock),
             known(step.hit_ratio, Unit::Share),
         ];
         [row, percentiles(tail_in(step, model))].concat()

@@ -66,7 +66,11 @@ pub(super) fn chart(result: &ReplayResult, model: &ModelReplay, as_logged: Optio
         ("hit ratio", Unit::Share, vec![observed(&|step| step.hit_ratio), simulated(|step| step.hit_ratio)]),
         ("TTFT", Unit::Seconds, ttft),
         ("total latency", Unit::Seconds, total),
-        ("requests a minute", Unit::Number, vec![observed(&|step| Some(step.rpm))]),
+        (
+            "requests a minute",
+            Unit::Number,
+            vec![observed(&|step| Some(step.rpm).filter(|_| !result.clock.lacks_call_counts))],
+        ),
     ];
     let drawn = panels.into_iter().filter_map(|(name, unit, mut series)| {
         series.retain(|series| series.points.iter().any(|point| !point.y.value.is_nan()));
@@ -78,6 +82,7 @@ pub(super) fn chart(result: &ReplayResult, model: &ModelReplay, as_logged: Optio
         Some((if is_observed { name.to_owned() } else { format!("simulated {name}") }, panel))
     });
     let (names, panels): (Vec<String>, Vec<Panel>) = drawn.unzip();
+    panels.first()?;
     let faults = result.diagnosis.iter().filter(|fault| fault.models.iter().any(|name| name == model.name()));
     let marks: Vec<Mark> = faults.filter_map(|fault| shading(fault, zero_s)).take(MOST_FAULTS).collect();
     Some(Chart {

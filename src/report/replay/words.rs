@@ -1,13 +1,18 @@
 //! Names and phrases that a replay's sentences, tables and charts share.
 
 use crate::replay::calendar::Calendar;
-use crate::replay::{Cause, ModelReplay, Percentiles, Period};
+use crate::replay::{Cause, Clock, ModelReplay, Percentiles, Period};
 use crate::report::format::Unit;
 use crate::result::Cell;
 use crate::units::Time;
 
 pub(super) fn case_name(cell: &Cell) -> &str {
     cell.settings.get("case").and_then(|name| name.as_str()).unwrap_or_default()
+}
+
+/// What a count of requests is really of.
+pub(super) fn counted(clock: Clock) -> &'static str {
+    if clock.lacks_call_counts { "row" } else { "request" }
 }
 
 pub(super) fn cause_name(cause: Cause) -> &'static str {
