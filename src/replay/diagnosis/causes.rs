@@ -32,6 +32,8 @@ pub(super) struct Charge {
     pub usd: f64,
     /// The pause in seconds, or the prompt's length, from which requests are exposed to it.
     pub threshold: f32,
+    /// For what is unexplained: how many requests surely missed something, for no known cause.
+    pub misses: u64,
 }
 
 /// What requests are compared with.
@@ -63,6 +65,14 @@ pub(super) fn charges(rows: &[&Row], reference: Reference) -> Vec<Charge> {
     left.charge_those(Cause::ColdStart, |row| row.has_new_key && row.basis == Basis::Opening);
     let explained: f64 = left.charges.iter().map(|charge| charge.usd).sum();
     left.charge(Cause::Unexplained, Sums::of(rows.iter().copied()).extra_usd - explained, 0.0);
+    let misses = left.count(|row| match row.basis {
+        Basis::FollowUp => row.is_miss(),
+        Basis::Opening => row.outcome == Outcome::Nothing,
+        Basis::Similar | Basis::Summed => false,
+    });
+    if let Some(last) = left.charges.last_mut().filter(|last| last.cause == Cause::Unexplained) {
+        last.misses = misses;
+    }
     left.charges
 }
 
@@ -76,7 +86,7 @@ impl Unexplained<'_> {
     fn charge(&mut self, cause: Cause, usd: f64, threshold: f32) {
         match self.charges.iter_mut().find(|charge| charge.cause == cause) {
             Some(charge) => charge.usd += usd,
-            None if usd > 0.0 => self.charges.push(Charge { cause, usd, threshold }),
+            None if usd > 0.0 => self.charges.push(Charge { cause, usd, threshold, misses: 0 }),
             None => {}
         }
     }
@@ -258,8 +268,11 @@ impl Unexplained<'_> {
         }
         let is_late = |row: &Row| row.turn >= LATE_TURN;
         let nothing = self.rate(Outcome::Nothing, |_| true);
-        let random = if self.count(is_late) >= 5 * FEW {
-            self.rate(Outcome::Nothing, is_late)
+        let late = self.count(is_late);
+        let random = if late >= 5 * FEW {
+            // Only a clearly lower rate in late turns shows that early ones met empty caches.
+            let rate = self.rate(Outcome::Nothing, is_late);
+            if rate < nothing - 2.5 * (nothing / late as f64).sqrt() { rate } else { nothing }
         } else if self.rate(Outcome::AtPrefix, |_| true) >= nothing / 2.0 {
             nothing
         } else {

@@ -38,6 +38,10 @@ impl Counts {
         Self(std::array::from_fn(|outcome| self.0[outcome] - earlier.0[outcome]))
     }
 
+    fn and(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|outcome| self.0[outcome] + other.0[outcome]))
+    }
+
     fn all(&self) -> u32 {
         self.0.iter().sum()
     }
@@ -77,15 +81,11 @@ pub(super) struct Group<'a> {
 impl<'a> Group<'a> {
     fn new(rows: Vec<&'a Row>) -> Self {
         let mut cuts = coarse_cuts(&rows);
-        for _ in 0..REFINEMENTS {
-            let before = cuts.clone();
-            for cut in 1..cuts.len() - 1 {
-                cuts[cut] =
-                    cuts[cut - 1] + best_cut(&rows[cuts[cut - 1]..cuts[cut + 1]], cuts[cut] - cuts[cut - 1]);
-            }
-            if cuts == before {
-                break;
-            }
+        refine(&rows, &mut cuts);
+        // Two cuts that began on both sides of one change have now closed in on it.
+        while let Some(cut) = needless_cut(&rows, &cuts) {
+            cuts.remove(cut);
+            refine(&rows, &mut cuts);
         }
         Self { periods: cuts.windows(2).map(|ends| ends[0]..ends[1]).collect(), rows }
     }
@@ -124,8 +124,12 @@ impl<'a> Group<'a> {
             let (mut cost, mut part) = costs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
             if rank < MOST_APART && forecasts.len() <= MOST_PARTS {
                 let alone = Group::new(rows);
-                if alone.cost() < cost {
-                    (cost, part) = (alone.cost(), forecasts.len());
+                // A log has few labels of its own, so one of them is likelier to matter than a cut.
+                let discount =
+                    if column.role == Role::Logged { penalty(alone.rows.len()) / 2.0 } else { 0.0 };
+                let cost_alone = alone.cost() - discount;
+                if cost_alone < cost {
+                    (cost, part) = (cost_alone, forecasts.len());
                     forecasts.push(alone.forecast());
                 }
             }
@@ -214,6 +218,27 @@ fn coarse_cuts(rows: &[&Row]) -> Vec<usize> {
     let mut cuts: Vec<usize> = path.map(|place| places[place]).collect();
     cuts.reverse();
     cuts
+}
+
+fn refine(rows: &[&Row], cuts: &mut [usize]) {
+    for _ in 0..REFINEMENTS {
+        let before = cuts.to_vec();
+        for cut in 1..cuts.len() - 1 {
+            cuts[cut] =
+                cuts[cut - 1] + best_cut(&rows[cuts[cut - 1]..cuts[cut + 1]], cuts[cut] - cuts[cut - 1]);
+        }
+        if *cuts == before {
+            break;
+        }
+    }
+}
+
+/// The cut that explains least, if that is clearly less than its penalty.
+fn needless_cut(rows: &[&Row], cuts: &[usize]) -> Option<usize> {
+    let periods: Vec<Counts> = cuts.windows(2).map(|ends| Counts::of(&rows[ends[0]..ends[1]])).collect();
+    let gains = periods.windows(2).map(|pair| pair[0].and(&pair[1]).cost() - pair[0].cost() - pair[1].cost());
+    let (cut, gain) = (1..).zip(gains).min_by(|a, b| a.1.total_cmp(&b.1))?;
+    (gain < 0.75 * penalty(rows.len())).then_some(cut)
 }
 
 /// Where the two distributions that `cut` divides these rows into most likely meet.

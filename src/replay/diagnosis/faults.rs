@@ -27,6 +27,11 @@ const SAMPLE: usize = 20_000;
 /// A change is dated halfway between two requests that are no further apart than this, in minutes.
 const NEAR_MINUTES: i64 = 30;
 
+/// An expiry is dated at most half of this before the first miss.
+const LONGEST_LEAD_S: f64 = 1200.0;
+/// A group that misses for no longer than this when it starts is only warming its caches.
+const WARM_UP_MINUTES: i64 = 5;
+
 /// One cause in some requests.
 pub(super) struct Fault<'a> {
     pub charge: Charge,
@@ -95,7 +100,16 @@ pub(super) fn of_group<'a>(group: &Group<'a>, model: Circumstances) -> (Vec<Faul
         };
         for (range, charge) in &dated {
             let recurs = dated.iter().filter(|(_, other)| other.cause == charge.cause).count() > MOST_PERIODS;
-            let next = fault(told_as(*charge), rows[range.clone()].to_vec(), Some(period(range)));
+            let mut period = period(range);
+            if charge.cause == Cause::Expired {
+                // The first entry was lost at some time during the pause before the first miss.
+                let first =
+                    rows[range.clone()].iter().find(|row| row.is_miss() && row.pause_s >= charge.threshold);
+                let lost = first
+                    .map(|row| row.time - Time::from_secs(f64::from(row.pause_s).min(LONGEST_LEAD_S) / 2.0));
+                period.start = lost.map_or(period.start, |lost| lost.min(period.start).max(rows[0].time));
+            }
+            let next = fault(told_as(*charge), rows[range.clone()].to_vec(), Some(period));
             match faults
                 .iter_mut()
                 .find(|earlier: &&mut Fault| recurs && earlier.charge.cause == next.charge.cause)
@@ -189,7 +203,11 @@ fn date(
             // These requests came under new keys, where the usual ones share theirs.
             charge.cause = Cause::Unexplained;
         }
-        charge.usd = sums.extra_usd_over(usual);
+        charge.usd = match charge.cause {
+            // These are told from chance misses row by row, so those add no noise.
+            Cause::Expired | Cause::HistoryNotReused => growth(&charge).min(sums.extra_usd),
+            _ => sums.extra_usd_over(usual),
+        };
         // A service that scatters requests does so more at some times, in ways that mimic other causes.
         let is_noisy = usual_charge(Cause::Scattered).is_some() || usual.miss_rate() >= MANY_MISSES;
         let elsewhere = share(whole.misses - sums.misses, whole.count - sums.count);
@@ -203,13 +221,21 @@ fn date(
             }
             _ => !is_noisy || charge.usd > COSTLY * sums.usd,
         };
-        if !is_event {
+        let is_warm_up = range.start == 0
+            && 10 * range.end < rows.len()
+            && period[period.len() - 1].time - period[0].time < Time::MINUTE * WARM_UP_MINUTES;
+        if !is_event || is_warm_up {
             continue;
         }
         match dated.last_mut() {
-            Some((last, earlier)) if last.end == range.start && earlier.cause == charge.cause => {
+            Some((last, earlier))
+                if last.end == range.start && is_one_fault((last, earlier), (&range, &charge)) =>
+            {
+                let takes_over = earlier.cause == Cause::Unexplained
+                    || charge.cause != Cause::Unexplained && range.len() > last.len();
+                *earlier =
+                    Charge { usd: earlier.usd + charge.usd, ..if takes_over { charge } else { *earlier } };
                 last.end = range.end;
-                earlier.usd += charge.usd;
             }
             _ => dated.push((range, charge)),
         }
@@ -240,6 +266,12 @@ fn date(
     dated.iter().filter(|(_, charge)| !is_lasting(charge.cause)).cloned().collect()
 }
 
+/// Whether two periods that touch are one fault. Its first or last minutes may look like another.
+fn is_one_fault(one: (&Range<usize>, &Charge), other: (&Range<usize>, &Charge)) -> bool {
+    let (short, long) = if one.0.len() < other.0.len() { (one, other) } else { (other, one) };
+    short.1.cause == long.1.cause || short.1.cause == Cause::Unexplained || 10 * short.0.len() < long.0.len()
+}
+
 /// Whether a cause that lasts through all of these rows is worth telling.
 fn is_fault(charge: &Charge, rows: &[&Row]) -> bool {
     let sums = Sums::of(rows.iter().copied());
@@ -249,17 +281,7 @@ fn is_fault(charge: &Charge, rows: &[&Row]) -> bool {
             let is_single_turn = 2 * openings.count > sums.count && openings.miss_rate() >= MANY_MISSES;
             charge.threshold > 0.0 && (is_single_turn || charge.usd > COSTLY * sums.usd)
         }
-        Cause::Unexplained => {
-            let is_sure = |row: &Row| match row.basis {
-                Basis::FollowUp => true,
-                Basis::Opening => !row.has_new_key && row.outcome != Outcome::InsidePrefix,
-                Basis::Similar | Basis::Summed => false,
-            };
-            let sure = Sums::of_those(rows, is_sure);
-            // The misses that other causes explain do not count.
-            let rate = sure.miss_rate() * charge.usd / sums.extra_usd;
-            sure.misses >= 20 && rate >= MANY_MISSES
-        }
+        Cause::Unexplained => charge.misses >= 20 && share(charge.misses, sums.count) >= MANY_MISSES,
         _ => true,
     };
     is_told && sums.misses > 1 && charge.usd > WORTH_TELLING * sums.usd
@@ -308,7 +330,12 @@ impl<'a> Fault<'a> {
                             || (0.4..2.5).contains(&(sums(self).miss_rate() / sums(other).miss_rate()))
                     }
                 },
-                _ => false,
+                // A period that is no worse than a lasting fault elsewhere is more of the same.
+                (None, Some(_)) => {
+                    self.charge.cause == Cause::Scattered
+                        && sums(other).miss_rate() < 2.0 * sums(self).miss_rate()
+                }
+                (Some(_), None) => false,
             }
     }
 }

@@ -2,10 +2,10 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::row::{Row, share};
+use super::row::{Row, Sums, share};
 use crate::logs::{ModelLog, Request};
 use crate::replay::result::UNNAMED_MODEL;
-use crate::units::format::list;
+use crate::units::format::{distinct, list};
 
 /// A column with more values than this does not tell applications apart.
 const MOST_VALUES: usize = 64;
@@ -17,6 +17,9 @@ const SAMPLE: usize = 20_000;
 const SELDOM: f64 = 20.0;
 /// Columns with these words in their name are versions, even where two of them run side by side.
 const VERSION_WORDS: [&str; 5] = ["release", "version", "build", "commit", "revision"];
+
+/// Columns with these words in their name say whose a request is.
+const OWNER_WORDS: [&str; 7] = ["app", "team", "project", "service", "alias", "tenant", "tag"];
 
 /// Every distinct set of labels in a log.
 pub(super) struct Labels {
@@ -84,14 +87,18 @@ impl LabelColumn {
         self.by_set.push(number as u32);
     }
 
-    /// A name such as `support-bot` stands alone, but `v42` or `7` needs its column's.
-    fn words(&self, value: usize) -> String {
-        let text = &self.values[value - 1];
-        let is_name = self.role == Role::Model || text.chars().filter(|c| c.is_alphabetic()).count() > 2;
-        if is_name && self.role != Role::Caching && !self.is_version() {
-            text.clone()
-        } else {
-            format!("{} {text}", self.name)
+    /// The name of an app or a model stands alone, but `v42` or `eastus` needs its column's.
+    fn words(&self, values: &[usize]) -> String {
+        if values.len() > MOST_NAMES {
+            return format!("{} values of `{}`", values.len(), self.name);
+        }
+        let texts: Vec<String> = values.iter().map(|value| self.values[value - 1].clone()).collect();
+        let name = self.name.to_lowercase();
+        let is_word = |text: &String| text.chars().filter(|c| c.is_alphabetic()).count() > 2;
+        let is_owner = OWNER_WORDS.iter().any(|word| name.contains(word)) && !self.is_version();
+        match self.role == Role::Model || is_owner && texts.iter().all(is_word) {
+            true => list(&texts),
+            false => format!("{} {}", self.name, list(&texts)),
         }
     }
 }
@@ -209,27 +216,36 @@ impl Labels {
         let mut names = Vec::new();
         for (column, values) in labels {
             let narrower = with(&matching, column, &values);
-            let needed = if values.len() > 1 && column.role == Role::Caching { 0.7 } else { 0.9 };
+            let needed = match column.role {
+                Role::Caching if values.len() > 1 && !names.is_empty() => 0.0,
+                Role::Caching => 0.7,
+                _ if values.len() > 1 || column.is_version() => 0.9,
+                _ => 0.995,
+            };
             if share(requests(&narrower), requests(&matching)) < needed {
-                names.push(match values.len() {
-                    ..=MOST_NAMES => list(&Vec::from_iter(values.iter().map(|value| column.words(*value)))),
-
-                    count => format!("{count} values of `{}`", column.name),
-                });
+                names.push(column.words(&values));
                 matching = narrower;
             }
         }
         names
     }
 
-    /// The labels, such as a release, that most of a period's misses have and few `usual` rows do.
-    pub(super) fn new_in(&self, period: &[&Row], usual: &[&Row]) -> Vec<String> {
-        let new = |column: &LabelColumn| {
+    /// The labels that most of a period's misses have, if few `usual` rows do, as with a release, or if
+    /// the period's other rows miss far less.
+    pub(super) fn of_misses(&self, period: &[&Row], usual: &[&Row]) -> Vec<String> {
+        let label = |column: &LabelColumn| {
             let value = usual_value(column, period.iter().copied().filter(|row| row.is_miss()), 0.7)?;
-            let before = usual.iter().filter(|row| column.value(row.labels) == value).count();
-            (share(before as u64, usual.len() as u64) < 0.3).then(|| column.words(value))
+            let has_it = |row: &Row| column.value(row.labels) == value;
+            let is_new =
+                share(usual.iter().filter(|row| has_it(row)).count() as u64, usual.len() as u64) < 0.3;
+            let (with, without) =
+                (Sums::of_those(period, has_it), Sums::of_those(period, |row| !has_it(row)));
+            let is_worse = column.role == Role::Logged
+                && without.count >= 20
+                && with.miss_rate() > 2.0 * without.miss_rate();
+            (is_new || is_worse).then(|| column.words(&[value]))
         };
-        self.columns.iter().filter(|column| column.role != Role::Model).filter_map(new).collect()
+        distinct(self.columns.iter().filter(|column| column.role != Role::Model).filter_map(label))
     }
 
     pub(super) fn model(&self, row: &Row) -> &str {

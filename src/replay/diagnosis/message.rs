@@ -81,8 +81,9 @@ fn missed(sums: &Sums) -> String {
 }
 
 fn group(fault: &Fault, rows: &[&Row], labels: &Labels) -> Option<String> {
-    let mut names = labels.name(rows);
-    for name in fault.period.iter().flat_map(|period| labels.new_in(rows, &period.sample)) {
+    let usual = fault.period.iter().flat_map(|period| &period.sample);
+    let mut names = labels.name(&Vec::from_iter(rows.iter().chain(usual).copied()));
+    for name in fault.period.iter().flat_map(|period| labels.of_misses(rows, &period.sample)) {
         if !names.iter().any(|known| known.contains(&name)) {
             names.push(name);
         }

@@ -22,7 +22,7 @@ pub(super) fn seconds(time: &Option<String>) -> Option<f64> {
     Some(time.as_ref()?.parse::<jiff::Timestamp>().unwrap().as_second() as f64)
 }
 
-/// Eight hours of a chat, and perhaps of an agent and a classifier. A fault lasts from one to three
+/// Some hours of a chat, and perhaps of an agent and a classifier. A fault lasts from one to three
 /// hours, or with every third seed for the whole log.
 fn traffic(seed: u64, fault: Fault) -> Traffic {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
@@ -52,7 +52,7 @@ fn traffic(seed: u64, fault: Fault) -> Traffic {
     let from = random.random_range(1.0..4.0) * HOUR_S;
     let is_whole = seed % 3 == 2 && !matches!(fault, Fault::PrefixChanged(_));
     let during = if is_whole { 0.0..f64::MAX } else { from..from + random.random_range(1.0..3.0) * HOUR_S };
-    Traffic { seed, hours: 8.0, apps, fault, during, logs_sessions: true }
+    Traffic { seed, hours: if is_whole { 3.0 } else { 7.5 }, apps, fault, during, logs_sessions: true }
 }
 
 /// What is wrong with the diagnosis of some traffic, if anything.
