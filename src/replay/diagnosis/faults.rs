@@ -206,6 +206,7 @@ fn date(
         charge.usd = match charge.cause {
             // These are told from chance misses row by row, so those add no noise.
             Cause::Expired | Cause::HistoryNotReused => growth(&charge).min(sums.extra_usd),
+            Cause::Scattered => scattered_usd(period, sample, usual),
             _ => sums.extra_usd_over(usual),
         };
         // A service that scatters requests does so more at some times, in ways that mimic other causes.
@@ -249,7 +250,7 @@ fn date(
             Cause::ColdStart => {
                 let paused = Sums::of_those(sample, |row| row.pause_s >= charge.threshold);
                 paused.count >= 10 && paused.miss_rate() < 0.3
-                    || cold_periods == 1 && charge.usd > 0.01 * whole.usd
+                    || cold_periods == 1 && charge.usd > WORTH_TELLING * whole.usd.max(cool.usd)
             }
             Cause::Unexplained => sums.miss_rate() >= MANY_MISSES,
             _ => true,
@@ -264,6 +265,20 @@ fn date(
             && matches!(cause, Cause::Scattered | Cause::Expired | Cause::Unexplained)
     };
     dated.iter().filter(|(_, charge)| !is_lasting(charge.cause)).cloned().collect()
+}
+
+/// A chance miss costs far more than a hit at an earlier turn, so a few more or fewer would swamp the
+/// estimate. Whole misses are left out unless they have clearly changed.
+fn scattered_usd(period: &[&Row], sample: &[&Row], usual: &Sums) -> f64 {
+    let found_some = |rows: &[&Row]| Sums::of_those(rows, |row| row.outcome != Outcome::Nothing);
+    let (all, some, usually_some) =
+        (Sums::of(period.iter().copied()), found_some(period), found_some(sample));
+    let expected =
+        all.count as f64 * (1.0 - share(usually_some.count, Sums::of(sample.iter().copied()).count));
+    match (all.count - some.count) as f64 > expected + 2.5 * expected.sqrt() {
+        true => all.extra_usd_over(usual),
+        false => some.extra_usd_over(&usually_some),
+    }
 }
 
 /// Whether two periods that touch are one fault. Its first or last minutes may look like another.

@@ -80,7 +80,8 @@ fn rates_gaps_latency_and_cost_are_as_on_paper() {
 
 #[test]
 fn longer_retention_ranks_first_where_the_cache_goes_cold_unless_policy_forbids_it() {
-    let (sandbox, exact) = (cooling(), ["--set", "fleet.stray=0", "--set", "cache.linger=0"]);
+    let (sandbox, exact) =
+        (cooling(), ["--fleet", "calm", "--set", "fleet.stray=0", "--set", "cache.linger=0"]);
     let result = replay(&sandbox, &exact);
     assert_eq!(ranked(&result)[0], "same keys, 24h");
     assert_eq!(number(&result, "/models/0/comparison/gap/hit_ratio"), 0.0);
@@ -99,7 +100,7 @@ fn simulated(model: &str, retention: &str, workloads: &str, flags: &[&str]) -> (
     let sandbox = Sandbox::new();
     let scenario =
         format!("model = '{model}'\nretention = '{retention}'\nwarmup = '0s'\nduration = '2h'\ntrials = 1");
-    sandbox.write("hidden.toml", format!("{scenario}\nworkload = [{workloads}]"));
+    sandbox.write("hidden.toml", format!("{scenario}\nfleet.profile = 'calm'\nworkload = [{workloads}]"));
     let run = [&["run", "hidden.toml", "--requests", "log.csv", "--json", "--no-files"], flags].concat();
     let run = sandbox.run(&run).exits(0).json();
     (sandbox, run)
@@ -121,7 +122,7 @@ fn a_log_that_the_simulator_wrote_is_simulated_back() {
         (new, format!("{{ {turns}, buckets = 3, breakpoints = ['prefix', 'last'] }}")),
     ] {
         let (sandbox, run) = simulated(model, retention, &workloads, &[]);
-        let result = replay(&sandbox, &["--model", model, "--seed", "7", "--trials", "2"]);
+        let result = replay(&sandbox, &["--model", model, "--fleet", "calm", "--seed", "7", "--trials", "2"]);
         for tokens in ["input", "cached", "output"] {
             assert_eq!(result["observed"]["tokens"][tokens], run["cells"][0]["tokens"][tokens]);
         }
@@ -220,8 +221,10 @@ fn with_no_sign_of_a_prefix_it_shows_the_log_and_asks() {
     let columns = ["--column", "time_ms=Stamp", "--column", "input=In", "--column", "output=Out"];
     let asked = sandbox.run(&[&["replay", "log.csv", "--no-files"], &columns[..]].concat()).exits(0);
     assert_mentions(&asked.stdout, &["2 requests over 20 s", "hit ratio is unknown", "--prefix-tokens"]);
-    let result =
-        replay(&sandbox, &[&columns[..], &["--prefix-tokens", "2048", "--set", "fleet.stray=0"]].concat());
+    let result = replay(
+        &sandbox,
+        &[&columns[..], &["--prefix-tokens", "2048", "--fleet", "calm", "--set", "fleet.stray=0"]].concat(),
+    );
     assert_near(number(&result, "/cells/0/hit_ratio/value"), 2048.0 / 6100.0, 1e-9);
     assert_eq!(result["observed"]["hit_ratio"], Value::Null);
 }
