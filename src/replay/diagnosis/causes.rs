@@ -7,6 +7,12 @@ use super::changes::cost;
 use super::row::{Basis, Outcome, Row, Sums, share};
 use crate::replay::result::Cause;
 
+/// A fault is worth over this share of its group's bill in its period.
+pub(super) const WORTH_TELLING: f64 = 0.05;
+/// What also happens by itself, such as cold starts in a quiet hour, is a fault only at this share.
+pub(super) const COSTLY: f64 = 0.2;
+/// Misses with no pattern are a fault only at this rate.
+pub(super) const MANY_MISSES: f64 = 0.25;
 /// Fewer requests than this show no rate.
 const FEW: u64 = 20;
 /// Pauses of this length are known to end entries, so little evidence is needed...
@@ -34,6 +40,23 @@ pub(super) struct Charge {
     pub threshold: f32,
     /// For what is unexplained: how many requests surely missed something, for no known cause.
     pub misses: u64,
+}
+
+impl Charge {
+    /// Whether a cause that lasts through all of these rows is worth telling.
+    pub(super) fn is_fault(&self, rows: &[&Row]) -> bool {
+        let sums = Sums::of(rows.iter().copied());
+        let is_told = match self.cause {
+            Cause::ColdStart => {
+                let openings = Sums::of_those(rows, |row| row.basis == Basis::Opening);
+                let is_single_turn = 2 * openings.count > sums.count && openings.miss_rate() >= MANY_MISSES;
+                self.threshold > 0.0 && (is_single_turn || self.usd > COSTLY * sums.usd)
+            }
+            Cause::Unexplained => self.misses >= 20 && share(self.misses, sums.count) >= MANY_MISSES,
+            _ => true,
+        };
+        is_told && sums.misses > 1 && self.usd > WORTH_TELLING * sums.usd
+    }
 }
 
 /// What requests are compared with.

@@ -2,7 +2,8 @@
 //!
 //! Each request is set beside what it could have reused (`reuse`). The requests are divided into
 //! groups and periods in which hits ended alike (`changes`), the extra cost of each is charged to
-//! the causes that its misses show (`causes`), and the large ones are told (`faults`, `message`).
+//! the causes that its misses show (`causes`), and the large ones are dated (`periods`), joined
+//! (`faults`) and told (`message`).
 
 mod causes;
 mod changes;
@@ -10,6 +11,7 @@ mod faults;
 mod labels;
 mod message;
 mod openings;
+mod periods;
 mod reuse;
 mod row;
 mod turns;
