@@ -25,7 +25,7 @@ pub use cache::CacheRules;
 pub use deployment::{Billing, Deployment, DeploymentType, Residency, Tier, Zone};
 pub(crate) use file::{Sourced, defaults};
 pub(crate) use fleet::Profile;
-pub use fleet::{Episode, Fleet, Overflow};
+pub use fleet::{Episode, Fleet, MeasuredFleet, Overflow};
 pub use model::{Model, Policy, RetentionFault};
 pub use price::{LongPrice, Price, Rates};
 pub use provider::{Api, Provider, RateLimits, Routing};

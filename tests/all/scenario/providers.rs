@@ -47,6 +47,20 @@ fn aliases_dates_and_gateway_prefixes_resolve() {
 }
 
 #[test]
+fn each_vendor_has_its_own_default_fleet() {
+    for (model, fleet) in [
+        ("gpt-5.2", "measured"),
+        ("openai/gpt-6-luna", "measured"),
+        ("vertex_ai/claude-opus-5", "claude"),
+        ("vertex_ai/gemini-3.5-flash", "gemini"),
+        ("gemini-3.5-flash", "gemini"),
+        ("grok-4.7", "calm"),
+    ] {
+        assert_eq!(Model::open(model, None).unwrap().fleet, fleet, "{model}");
+    }
+}
+
+#[test]
 fn an_unknown_name_never_suggests_a_model_with_other_rules() {
     let help = |name| Model::open(name, None).unwrap_err().help.unwrap();
     for name in [
