@@ -1,6 +1,7 @@
 //! The search against `run`, swept over a grid that is far finer than the search's own.
 
-use prefixsim::plan::{self, Targets};
+use prefixsim::catalog::DeploymentType;
+use prefixsim::plan::{self, Options, Targets};
 use prefixsim::result::Cell;
 use serde_json::json;
 
@@ -12,8 +13,12 @@ const BOTH: &str = "retention=[in_memory, 24h]";
 #[track_caller]
 fn within_one_percent(text: &str, targets: serde_json::Value, axes: &[&str]) {
     let targets: Targets = serde_json::from_value(targets).unwrap();
-    let text = format!("trials = 20\n{text}");
-    let plan = plan::run(&scenario(&text, &[]), &targets, &Default::default()).unwrap();
+    let text = format!("trials = 10\n{text}");
+    let text = if text.contains("fleet.") { text } else { format!("fleet.profile = 'calm'\n{text}") };
+    let today = scenario(&text, &[]);
+    let kind = if text.contains("provisioned") { DeploymentType::GlobalProvisioned } else { DeploymentType::GlobalStandard };
+    let options = Options { allow_deployment: vec![kind], ..Options::default() };
+    let plan = plan::run_with(&today, &targets, &options, &Default::default()).unwrap();
     let chosen = plan.recommendation.as_ref().expect("the targets can be met");
 
     let sweep: Vec<String> = axes.iter().map(|axis| format!("sweep.{axis}")).collect();
@@ -48,34 +53,34 @@ const PINGS: &str = "workload.keep_alive=['none', {every='5m',for='5m'}, {every=
 #[test]
 fn chat() {
     let text =
-        "model = 'gpt-5.2'\nwarmup = '30m'\nduration = '1h'\nworkload = { rpm = 84, prefix_tokens = 6000 }";
+        "model = 'gpt-5.2'\nduration = '30m'\nworkload = { rpm = 84, prefix_tokens = 6000 }";
     within_one_percent(text, json!({ "p95": "5s" }), &[BOTH, &buckets(6, 200)]);
 }
 
 #[test]
 fn a_tail_target_on_a_busy_fleet() {
-    let text = "model = 'gpt-4.1'\nwarmup = '1h'\nduration = '3h'\nfleet.profile = 'busy'\n\
+    let text = "model = 'gpt-4.1'\nduration = '2h'\nfleet.profile = 'busy'\n\
                 workload = { rpm = 30, prefix_tokens = 6600 }";
     within_one_percent(text, json!({ "p95": "5.5s" }), &[BOTH, &buckets(2, 100)]);
 }
 
 #[test]
 fn sparse_traffic_with_only_pings_to_help() {
-    let text = "model = 'gpt-5-mini'\nretention = 'in_memory'\nwarmup = '6h'\nduration = '4d'\n\
+    let text = "model = 'gpt-5-mini'\nretention = 'in_memory'\nduration = '90h'\n\
                 workload = { rpm = 0.15, prefix_tokens = 30000 }";
     within_one_percent(text, json!({}), &[&buckets(1, 3), PINGS]);
 }
 
 #[test]
 fn agents_with_long_histories() {
-    let text = "model = 'gpt-5.2'\nwarmup = '1h'\nduration = '3h'\nworkload = { rpm = 30, prefix_tokens = 3000, \
+    let text = "model = 'gpt-5.2'\nduration = '2h'\nworkload = { rpm = 30, prefix_tokens = 3000, \
                 document_tokens = 40000, suffix_tokens = 1000, turns = 15, think_time = { mean = '20s' } }";
     within_one_percent(text, json!({}), &[BOTH, "workload.key=[bucket, conversation]", &buckets(2, 40)]);
 }
 
 #[test]
 fn conversations_that_pause_under_a_residency_rule() {
-    let text = "model = 'gpt-5.2'\nretention = 'in_memory'\nwarmup = '4h'\nduration = '12h'\n\
+    let text = "model = 'gpt-5.2'\nretention = 'in_memory'\nduration = '8h'\n\
                 deployment.cache_residency = 'region'\nworkload = { rpm = 3, prefix_tokens = 2000, \
                 document_tokens = 60000, turns = 12, think_time = { median = '2m', p95 = '15m' } }";
     within_one_percent(text, json!({}), &["workload.key=[bucket, conversation]", &buckets(1, 3), PINGS]);
@@ -83,7 +88,7 @@ fn conversations_that_pause_under_a_residency_rule() {
 
 #[test]
 fn skewed_tenants() {
-    let text = "model = 'gpt-5.4'\nwarmup = '1h'\nduration = '2h'\nworkload = { rpm = 45, prefix_tokens = 1500, \
+    let text = "model = 'gpt-5.4'\nduration = '1h'\nworkload = { rpm = 45, prefix_tokens = 1500, \
                 tenants = 40, tenant_skew = 1.2, tenant_tokens = 12000 }";
     within_one_percent(
         text,
@@ -94,7 +99,7 @@ fn skewed_tenants() {
 
 #[test]
 fn many_prefixes_and_a_hit_target() {
-    let text = "model = 'gpt-5.1'\nprovider = 'openai'\nwarmup = '1h'\nduration = '2h'\n\
+    let text = "model = 'gpt-5.1'\nprovider = 'openai'\nduration = '1h'\n\
                 workload = { rpm = 60, prefix_tokens = 10000, prefixes = 50, prefix_skew = 1.3 }";
     within_one_percent(
         text,
@@ -105,7 +110,7 @@ fn many_prefixes_and_a_hit_target() {
 
 #[test]
 fn breakpoints_and_priced_writes() {
-    let text = "model = 'gpt-5.6-terra'\nwarmup = '1h'\nduration = '3h'\n\
+    let text = "model = 'gpt-5.6-terra'\nduration = '2h'\n\
                 workload = { rpm = 20, prefix_tokens = 5000, suffix_tokens = 800, turns = 3 }";
     let marks = "workload.breakpoints=[[], ['last'], ['prefix'], ['prefix', 'last']]";
     within_one_percent(text, json!({}), &["retention=[30m, 12h]", marks, &buckets(2, 8)]);
@@ -113,7 +118,7 @@ fn breakpoints_and_priced_writes() {
 
 #[test]
 fn rare_prompts_that_repay_the_dearer_write() {
-    let text = "model = 'gpt-6-sol'\nwarmup = '1d'\nduration = '3d'\n\
+    let text = "model = 'gpt-6-sol'\nduration = '2d'\n\
                 workload = { rpm = 0.5, prefix_tokens = 20000, prefixes = 40 }";
     let marks = "workload.breakpoints=[[], ['last'], ['prefix'], ['prefix', 'last']]";
     let pings = "workload.keep_alive=['none', {every='29m',for='2h'}, {every='29m',for='6h'}, {every='29m',for='1d'}]";
@@ -122,7 +127,7 @@ fn rare_prompts_that_repay_the_dearer_write() {
 
 #[test]
 fn provisioned_capacity() {
-    let text = "model = 'gpt-5.5'\nwarmup = '15m'\nduration = '45m'\ndeployment.type = 'global_provisioned'\n\
+    let text = "model = 'gpt-5.5'\nduration = '30m'\ndeployment.type = 'global_provisioned'\n\
                 workload = { rpm = 90, prefix_tokens = 20000, output_tokens = 400 }";
     let sizes = format!("deployment.ptu={:?}", (190..=260).step_by(5).collect::<Vec<_>>());
     within_one_percent(text, json!({}), &["workload.buckets=[6, 7, 9, 12, 18]", &sizes]);

@@ -21,7 +21,12 @@ fn bad_flags_name_the_flag_and_the_fix() {
         ("--throttled few", ["--throttled", "0.9 or 90%"]),
         ("--cache-residency regoin", ["--cache-residency", "`region`"]),
         ("--retention 12h", ["--retention", "does not offer"]),
-        ("--ptu 50 --provider openai", ["--ptu", "only Azure"]),
+        ("--ptu 50 --provider openai", ["--ptu", "sells no PTUs"]),
+        ("--growth 0", ["--growth", "1.6"]),
+        ("--compare gpt-52", ["--compare", "gpt-5.2"]),
+        ("--compare gpt-5.2@nobody", ["--compare", "nobody"]),
+        ("--commitment yearly", ["--commitment", "monthly"]),
+        ("--allow-deployment global_provisioned --provider openai", ["--allow-deployment", "global_standard"]),
         ("--column time=ts", ["--column", "for a log"]),
     ] {
         text(&format!("{CHAT} {flags}")).refuses(&words);
@@ -81,31 +86,18 @@ fn each_workload_gets_a_setting_of_its_own() {
     assert!(number(&workloads[1]["hit_ratio"]["value"]) > 0.9);
 }
 
-/// Half an hour at 30 RPM, with the key that `key` gives each request.
-fn log(header: &str, key: impl Fn(u32) -> u32) -> String {
-    let row = |n: u32| format!("{},gpt-5.2,secret-{},6100,100\n", n * 2, key(n));
-    format!("time_s,model,prompt_cache_key,{header},output_tokens\n") + &(0..900).map(row).collect::<String>()
-}
-
 #[test]
-fn a_log_is_planned_from_a_file_or_a_pipe() {
+fn request_bodies_give_the_model_and_the_prompt_sizes() {
+    let policy: String = (0..500).map(|rule| format!("Rule {rule} applies. ")).collect();
+    let body = |n: u32| {
+        let messages = json!([{ "role": "system", "content": policy }, { "role": "user", "content": format!("{n}?") }]);
+        json!({ "model": "gpt-4o", "messages": messages }).to_string() + "\n"
+    };
     let sandbox = Sandbox::new();
-    sandbox.write("uuid.csv", log("input_tokens", |n| n)).write("odd.csv", log("Size", |n| n % 4));
-    plan_in(&sandbox, "uuid.csv").refuses(&["uuid.csv", "--prefix-tokens"]);
-    let flags = "--prefix-tokens 6000 --trials 8 --json --no-files";
-    let ran = plan_in(&sandbox, &format!("uuid.csv {flags}")).exits(0);
-    assert!(!ran.stdout.contains("secret"));
-    let plan = ran.json();
-    assert_eq!(number(&plan["today"]["hit_ratio"]["value"]), 0.0);
-    assert!(number(&plan["recommendation"]["hit_ratio"]["value"]) > 0.9);
-    assert!(!tried(&plan, "workload.key").contains(&&json!("logged")), "those are a key for each request");
-
-    let args: Vec<&str> = ["plan", "-"].into_iter().chain(flags.split(' ')).collect();
-    let piped = sandbox.pipe(&args, sandbox.read("uuid.csv")).exits(0).json();
-    assert_eq!(piped["recommendation"], plan["recommendation"]);
-
-    let odd = plan_in(&sandbox, &format!("odd.csv --column input_tokens=Size {flags}")).exits(0).json();
-    assert!(tried(&odd, "workload.key").contains(&&json!("logged")));
-    let more = plan_in(&sandbox, &format!("uuid.csv --copies 3 {flags}")).exits(0).json();
-    assert!(number(&more["rule_of_thumb"]["minimum_buckets"]) >= 6.0);
+    sandbox.write("bodies.jsonl", (0..5).map(body).collect::<String>());
+    plan_in(&sandbox, "bodies.jsonl").refuses(&["bodies.jsonl", "--rpm"]);
+    let plan = plan_in(&sandbox, &format!("bodies.jsonl --rpm 20 {QUICK} --json --no-files")).exits(0).json();
+    assert_eq!(plan["today"]["setup"]["model"], "gpt-4o");
+    // Each rule is five tokens.
+    assert!((2500.0..2530.0).contains(&number(&plan["scenario"]["workload"][0]["prefix_tokens"])));
 }

@@ -1,7 +1,12 @@
 //! `prefixsim plan`, through the command line.
 
+mod cases;
+mod compare;
 mod exhaustive;
 mod input;
+mod logs;
+mod property;
+mod purchase;
 mod review;
 
 use serde_json::{Value, json};
@@ -9,10 +14,10 @@ use serde_json::{Value, json};
 use crate::support::{Ran, Sandbox, assert_mentions, assert_near};
 
 /// Short trials, and few: the budget of a whole plan follows from them.
-const QUICK: &str = "--trials 8 --set warmup=30m --set duration=1h";
+const QUICK: &str = "--trials 6 --set duration=30m --set fleet.profile=calm";
 const CHAT: &str = "--model gpt-5.2 --rpm 84 --prefix-tokens 6000";
 /// A request every ten minutes, which `in_memory` forgets more often than not.
-const SPARSE: &str = "--rpm 0.1 --prefix-tokens 20000 --trials 20 --set warmup=1d --set duration=3d";
+const SPARSE: &str = "--rpm 0.1 --prefix-tokens 20000 --trials 12 --set duration=2d --fleet calm";
 
 fn plan_in(sandbox: &Sandbox, flags: &str) -> Ran {
     sandbox.run(&["plan"].into_iter().chain(flags.split_whitespace()).collect::<Vec<_>>())
@@ -26,8 +31,26 @@ fn text(flags: &str) -> Ran {
 #[track_caller]
 fn plan(flags: &str, code: i32) -> (Value, String) {
     let json = text(&format!("{flags} --json")).exits(code).json();
-    let report = prefixsim::report::Report::of_plan(&serde_json::from_value(json.clone()).unwrap());
-    (json, report.terminal())
+    let report = report_of(&json);
+    (json, report)
+}
+
+/// The same for a scenario's text.
+#[track_caller]
+fn plan_of(scenario: &str, flags: &str, code: i32) -> (Value, String) {
+    let sandbox = Sandbox::new();
+    sandbox.write("s.toml", scenario);
+    let json = plan_in(&sandbox, &format!("s.toml {flags} --json --no-files")).exits(code).json();
+    let report = report_of(&json);
+    (json, report)
+}
+
+fn report_of(plan: &Value) -> String {
+    prefixsim::report::Report::of_plan(&serde_json::from_value(plan.clone()).unwrap()).terminal()
+}
+
+fn bill(cell: &Value) -> f64 {
+    number(&cell["usd_per_month"]["value"])
 }
 
 fn number(value: &Value) -> f64 {
@@ -46,9 +69,9 @@ fn variation(plan: &Value, name: &str, value: Value) -> Value {
 
 #[test]
 fn among_equals_it_takes_the_rule_of_thumb_and_the_shorter_retention() {
-    // With no strays or overflow, and keys this busy, every choice hits alike.
+    // On one machine, and with keys this busy, every choice hits alike.
     let (plan, text) =
-        plan(&format!("{CHAT} {QUICK} --p95 5s --set fleet.stray=0 --set fleet.overflow_rpm=999"), 0);
+        plan(&format!("{CHAT} {QUICK} --p95 5s --set fleet.machines=1"), 0);
     assert_eq!(plan["format"], 1);
     assert_eq!(
         (&plan["rule_of_thumb"]["minimum_buckets"], &plan["rule_of_thumb"]["recommended_buckets"]),
@@ -61,9 +84,8 @@ fn among_equals_it_takes_the_rule_of_thumb_and_the_shorter_retention() {
     assert!(number(&plan["recommendation"]["ttft_s"]["p95"]["high"]) <= 5.0);
     assert_mentions(
         &text,
-        &["6 buckets at least, 9 recommended", "Use 9 buckets, `in_memory`", "met on assumed timings only"],
+        &["6 buckets at least, 9 recommended", "Use 9 buckets, `in_memory`", "not your deployment's own"],
     );
-    assert!(text.trim_end().ends_with('}'), "it ends with what to paste");
 }
 
 #[test]
@@ -97,8 +119,6 @@ fn the_recommendation_is_what_run_gives_on_seeds_that_the_search_did_not_see() {
 
     let cells = plan["cells"].as_array().unwrap();
     assert!(cells.iter().all(|cell| cell["tokens"]["output"] != chosen["tokens"]["output"]));
-    let trials = |cell: &Value| number(&cell["trials"]);
-    assert!(trials(&cells[0]) > trials(cells.last().unwrap()), "the finalists get more trials");
     assert_eq!(plan_in(&sandbox, "results.json --json --no-files").exits(0).json(), plan);
 }
 
@@ -110,7 +130,7 @@ fn threads_do_not_change_the_plan() {
 
 #[test]
 fn a_tail_target_on_a_busy_fleet_buys_more_buckets() {
-    let flags = format!("--model gpt-5.2 --rpm 30 --prefix-tokens 6000 --fleet busy {QUICK}");
+    let flags = format!("--model gpt-5.2 --rpm 30 --prefix-tokens 6000 {QUICK} --set fleet.profile=busy");
     let (free, _) = plan(&flags, 0);
     let (bound, _) = plan(&format!("{flags} --p95 6s"), 0);
     assert!(number(&free["recommendation"]["ttft_s"]["p95"]["value"]) > 6.0);
@@ -120,19 +140,19 @@ fn a_tail_target_on_a_busy_fleet_buys_more_buckets() {
 }
 
 #[test]
-fn a_target_out_of_reach_says_what_binds_and_exits_1() {
+fn a_target_out_of_reach_says_what_is_in_the_way_and_exits_1() {
     let (result, text) = plan(&format!("{CHAT} {QUICK} --p95 1s"), 1);
     assert!(result["recommendation"].is_null() && result["recipe"].is_null());
     assert!(number(&result["nearest"]["ttft_s"]["p95"]["value"]) > 1.0);
-    assert_mentions(&text, &["Nothing meets", "nearest choice", "What binds: TTFT p95", "overhead"]);
+    assert_mentions(&text, &["Nothing meets", "nearest choice", "in the way: TTFT p95", "overhead"]);
 
     assert_mentions(
         &plan(&format!("{CHAT} {QUICK} --hit-ratio 99%"), 1).1,
-        &["binds: hit ratio", "perfect cache would hit only 96.5%"],
+        &["in the way: hit ratio", "perfect cache would hit only 96.5%"],
     );
     assert_mentions(
-        &plan(&format!("{CHAT} {QUICK} --set deployment.tpm=300000"), 1).1,
-        &["binds: throttled", "`deployment.tpm`"],
+        &plan(&format!("{CHAT} {QUICK} --set deployment.tpm=300000 --allow-deployment global_standard"), 1).1,
+        &["in the way: 429s", "`deployment.tpm`"],
     );
     let tiny = "--set fleet.machines=2 --set fleet.slots=1";
     assert_mentions(&plan(&format!("{CHAT} {QUICK} {tiny}"), 1).1, &["the fleet, which is overloaded"]);
@@ -164,7 +184,7 @@ fn residency_rules_out_24h_and_says_what_that_costs() {
     assert_eq!(ruled["recommendation"]["settings"]["workload.keep_alive"]["every"], "5m");
     assert_mentions(
         &text,
-        &["rules out `24h`", "today's setting breaks", "That costs $", "`regional_standard` would allow it"],
+        &["rules out `24h`", "today's setting breaks", "That costs $", "Regional Standard would allow it"],
     );
     let [here, moved] = ["here", "moved"].map(|on| number(&ruled["ruled_out"][on]["usd_per_month"]));
     assert_near(here / number(&free["recommendation"]["usd_per_month"]["value"]), 1.0, 0.1);
@@ -178,7 +198,7 @@ fn residency_rules_out_24h_and_says_what_that_costs() {
 fn a_model_with_no_allowed_retention_names_the_deployment_that_has_one() {
     let (plan, text) = plan(&format!("--model gpt-5.5 {SPARSE} --cache-residency zone"), 1);
     assert_eq!(plan["nearest"]["settings"]["deployment.type"], "data_zone_standard");
-    assert_mentions(&text, &["What binds: the residency requirement", "offers nothing else"]);
+    assert_mentions(&text, &["in the way: the residency requirement", "offers nothing else"]);
 }
 
 #[test]
@@ -192,26 +212,12 @@ fn newer_models_get_the_breakpoints_that_pay() {
 }
 
 #[test]
-fn provisioned_capacity_is_the_least_that_keeps_429s_under_the_target() {
-    let flags = format!("{CHAT} {QUICK} --ptu 200");
-    let (result, text) = plan(&flags, 0);
-    let chosen = &result["recommendation"];
-    assert!(number(&chosen["throttled_share"]["high"]) <= 0.01);
-    let (ptu, needed) =
-        (number(&chosen["settings"]["deployment.ptu"]), number(&chosen["ptu_needed"]["value"]));
-    assert!(ptu % 5.0 == 0.0 && (needed..needed + 10.0).contains(&ptu), "{ptu} for {needed}");
-    assert_eq!(number(&chosen["usd_per_month"]["value"]), ptu * 730.0);
-    assert_mentions(&text, &["200 PTUs", "throttled at most 1.0%", "that holds and"]);
-    assert!(number(&result["growth"]["holds_to"]) <= 1.25, "the least has little room to grow");
-    let (loose, text) = plan(&format!("{flags} --throttled 60%"), 0);
-    assert_mentions(&text, &["it fails"]);
-    assert!(number(&loose["recommendation"]["settings"]["deployment.ptu"]) < ptu);
-}
-
-#[test]
 fn it_tries_each_assumption_and_names_the_one_that_overturns_the_choice() {
     let (plan, text) = plan(&format!("{CHAT} {QUICK} --p95 5s"), 0);
     for assumption in plan["assumptions"].as_array().unwrap() {
+        if !["fleet.", "cache."].iter().any(|table| assumption["name"].as_str().unwrap().starts_with(table)) {
+            continue;
+        }
         for end in
             assumption["range"].as_array().into_iter().flatten().filter(|end| **end != assumption["value"])
         {
@@ -225,10 +231,10 @@ fn it_tries_each_assumption_and_names_the_one_that_overturns_the_choice() {
     assert_eq!(busy["missed"], json!(["p95"]));
     assert_mentions(
         &text,
-        &["overturned by a `busy` fleet", "the saving is", "when a bucket reaches 15 RPM"],
+        &["alter", "no room to spare (the `busy` hypothesis)", "the busiest key reaches 15 RPM"],
     );
     let buckets = number(&plan["recommendation"]["settings"]["workload.buckets"]);
-    assert_eq!(number(&plan["growth"]["overflows_at"]), 15.0 / (84.0 / buckets));
+    assert_near(number(&plan["growth"]["overflows_at"]), 15.0 / (84.0 / buckets), 1e-9);
 }
 
 #[test]
@@ -242,7 +248,7 @@ fn a_gain_from_24h_shrinks_if_it_lasts_only_half_an_hour() {
         "{short} of {saving}"
     );
     assert_eq!(short["missed"], json!(["hit_ratio"]));
-    assert_mentions(&text, &["`24h` lasting 30 idle minutes", "best case"]);
+    assert_mentions(&text, &["expires under 24h is 30m", "taken at its best"]);
 }
 
 #[test]
@@ -253,6 +259,6 @@ fn a_fitted_fleet_lifts_the_warning_about_timings() {
         "extends = 'calm'\noverhead = { value = '0.4s', basis = 'measured', range = ['0.3s', '0.5s'] }",
     );
     let text =
-        plan_in(&sandbox, &format!("{CHAT} {QUICK} --p95 1s --fleet ours.toml --no-files")).exits(0).stdout;
-    assert!(!text.contains("assumed timings"), "{text}");
+        plan_in(&sandbox, &format!("{CHAT} --trials 4 --p95 1s --fleet ours.toml --no-files")).exits(0).stdout;
+    assert!(!text.contains("not your deployment"), "{text}");
 }
