@@ -52,7 +52,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
             let log = Log::read_all(paths, &reading)?;
             let run =
                 |progress: &_| plan::run_on_log((&log, &reading), flags, adjust, targets, options, progress);
-            (with_progress(None, run)?, paths.to_vec())
+            (with_progress(None, run)?, log.files)
         }
     };
     inputs.extend(used.borrow().files_read());

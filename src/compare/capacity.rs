@@ -12,9 +12,9 @@ use crate::units::Limit;
 
 /// The first counts to try, as shares of the count for the peak.
 const FIRST_COUNTS: [f64; 5] = [0.2, 0.4, 0.6, 0.8, 1.0];
-/// Counts that differ by less than this share are not told apart, with spillover and without it.
+/// Counts that differ by less than this share are not told apart.
 const NEAR_COUNT: f64 = 0.04;
-const NEAR_FEWEST: f64 = 0.01;
+
 const MOST_STEPS: usize = 8;
 
 /// One way to use the cache at several PTU counts, all with the same effort.
@@ -110,11 +110,18 @@ impl Runner<'_> {
             let (setting, at) = (best.setting.clone(), count(best));
             let below = curve.iter().rfind(|run| count(run) < at);
             let above = curve.iter().find(|run| count(run) > at);
+            let is_same = |other: &Run| (other.bill() / best.bill() - 1.0).abs() <= SAME_COST;
+            if below.is_some_and(is_same)
+                && above.is_some_and(is_same)
+                && self.shortfall(best).estimate < -NEAR_COUNT
+            {
+                break;
+            }
             let halfway = |other: &Run| {
                 let is_near = f64::from(count(other).abs_diff(at)) <= NEAR_COUNT * f64::from(at);
-                let is_same = (other.bill() / best.bill() - 1.0).abs() <= SAME_COST / 2.0;
+
                 let middle = f64::from(count(other) + at) / 2.0;
-                (!is_near || (!is_same && self.shortfall(other).estimate > 0.0)).then_some(middle)
+                (!is_near || (!is_same(other) && self.shortfall(other).estimate > 0.0)).then_some(middle)
             };
             let beyond =
                 (above.is_none() && best.token_bill() > SAME_COST * best.bill()).then(|| 1.3 * f64::from(at));
@@ -139,10 +146,11 @@ impl Runner<'_> {
     ) -> Result<Run> {
         // What spills at a count would be refused at it, so the curve gives a first guess.
         let most_refused = self.targets.throttled.unwrap_or(0.0).min(0.01);
-        let guess = spilling.iter().find(|run| run.cell.figures.spilled_share.value <= most_refused);
+        let enough = spilling.iter().position(|run| run.cell.figures.spilled_share.value <= most_refused);
+        let count = |place: usize| f64::from(spilling[place].setting.purchase.ptu_count());
         let (mean, peak) = self.mean_and_peak(unlimited);
-        let (ptus, step) = match guess {
-            Some(run) => (f64::from(run.setting.purchase.ptu_count()), 0.08),
+        let (ptus, step) = match enough {
+            Some(place) => ((count(place.saturating_sub(1)) + count(place)) / 2.0, 0.05),
             None => ((mean + peak) / 2.0, 0.15),
         };
         let guess = unlimited
@@ -155,15 +163,16 @@ impl Runner<'_> {
             targets = super::Targets { throttled: targets.throttled, ..Default::default() };
         }
         let suffices = |run: &Run| run.cell.saturated || targets.shortfall(&run.cell).estimate <= 0.0;
-        self.fewest(&guess, step, |setting| self.run(setting, effort), suffices)
+        self.fewest(&guess, (step, NEAR_COUNT / 2.0), |setting| self.run(setting, effort), suffices)
     }
 
     /// The run with the fewest PTUs that `suffices`, or the first if no count does. It goes out from
-    /// `guess` in growing steps, the first of which is the share `step`, and then halves the gap.
+    /// `guess` in growing steps, the first of which is the share `step`, and then halves the gap down to
+    /// the share `precision`.
     pub(super) fn fewest(
         &self,
         guess: &Setting,
-        mut step: f64,
+        (mut step, precision): (f64, f64),
         run: impl Fn(&Setting) -> Result<Run>,
         suffices: impl Fn(&Run) -> bool,
     ) -> Result<Run> {
@@ -180,7 +189,7 @@ impl Runner<'_> {
                     self.buyable(purchase, f64::from(low) * (1.0 + step))
                 }
                 (None, Some(top)) => self.buyable_below(purchase, top, f64::from(top) / (1.0 + step)),
-                (Some(low), Some(top)) if f64::from(top - low) > NEAR_FEWEST * f64::from(top) => {
+                (Some(low), Some(top)) if f64::from(top - low) > precision * f64::from(top) => {
                     self.buyable_below(purchase, top, f64::from(low + top) / 2.0)
                 }
                 _ => break,

@@ -216,10 +216,10 @@ impl Runner<'_> {
         }
 
         if is_allowed {
-            // Where PTUs are far cheaper, it does not matter which pay-as-you-go setting is best.
+            // Where PTUs are clearly cheaper, it does not matter which pay-as-you-go setting is best.
             let is_beaten = curve.as_ref().filter(|_| must_size).is_some_and(|curve| {
                 let wins = |run: &Run| {
-                    run.bill() < 0.9 * curve.pay_as_you_go.bill() && self.shortfall(run).estimate <= 0.0
+                    run.bill() < 0.96 * curve.pay_as_you_go.bill() && self.shortfall(run).estimate <= 0.0
                 };
                 curve.sizes.all().any(wins)
             });
@@ -303,7 +303,7 @@ impl Runner<'_> {
         if purchase.ptu != Limit::None && !purchase.spillover && self.shortfall(next).estimate <= 0.0 {
             return self.fewest(
                 &next.setting,
-                0.015,
+                (SAME_COST * 3.0, SAME_COST * 2.0),
                 |setting| self.confirm(setting, effort),
                 |run| self.meets_targets(run),
             );

@@ -1,6 +1,6 @@
 //! How much to simulate: how many trials, and how much of each is recorded.
 //!
-//! The warm-up is never cut, so a short run is less exact than a long one but has the same steady state.
+//! A short run still starts in the steady state, so it is less exact than a long one but measures the same thing.
 
 use std::ops::RangeInclusive;
 
@@ -14,6 +14,8 @@ use crate::units::{Limit, Time};
 const SHORTEST_SPAN: Time = Time(2 * Time::MINUTE.0);
 /// A daily curve may be played faster until each of its steps is this short.
 const SHORTEST_STEP: Time = Time(5 * Time::MINUTE.0);
+/// The part of a search's trial that may go on the time before it.
+const HISTORY_SHARE: f64 = 0.3;
 /// The requests behind the first answer of [`refine`], and how many times more each later one has.
 const FIRST_ANSWER: f64 = 120e3;
 const REFINEMENT: f64 = 5.0;
@@ -26,13 +28,20 @@ pub(crate) struct Effort {
     pub span: Option<Time>,
     /// Curves and batches repeat this many times faster, so a short trial still sees all of their period.
     pub speedup: i64,
+    /// The most requests simulated before time zero, which makes for a rougher start; `None` for no limit.
+    pub history: Option<u32>,
 }
 
 impl Effort {
     /// Trials of the scenario's own length, as many as `requests` pay for.
     pub(crate) fn whole(config: &Config, requests: f64, trials: RangeInclusive<u32>) -> Self {
         let affordable = (requests / config.work_per_trial()) as u32;
-        Self { trials: affordable.min(*trials.end()).max(*trials.start()), span: None, speedup: 1 }
+        Self {
+            trials: affordable.min(*trials.end()).max(*trials.start()),
+            span: None,
+            speedup: 1,
+            history: None,
+        }
     }
 
     /// About `requests` in all. Where even the fewest trials cost more, each records less.
@@ -42,13 +51,13 @@ impl Effort {
             return whole;
         }
         let (span, each) = (config.duration - config.warmup, requests / f64::from(whole.trials));
-        let recorded = config.loads.iter().map(|load| recorded_requests(load, span)).sum::<f64>().max(1.0);
+        let recorded = (config.offered_rpm() * span.minutes()).max(1.0);
         let warmup_work = (config.work_per_trial() - recorded).max(0.0);
         let share = ((each - warmup_work).max(each / 2.0) / recorded).min(1.0);
         let wanted = (Time::MINUTE * (span.minutes() * share).ceil() as i64).max(SHORTEST_SPAN).min(span);
 
         let has_trace = config.loads.iter().any(|load| load.trace.is_some());
-        match longest_period(config) {
+        match config.loads.iter().filter_map(|load| load.workload.period()).max() {
             None if has_trace => Self { span: (share < 1.0).then(|| first_part(config, share)), ..whole },
             None => Self { span: Some(wanted), ..whole },
             Some(period) if has_trace || period > span => whole,
@@ -60,9 +69,20 @@ impl Effort {
         }
     }
 
+    /// The same for a search, which can make do with a rougher start.
+    pub(crate) fn brief(config: &Config, requests: f64, trials: RangeInclusive<u32>) -> Self {
+        let history = requests / f64::from(*trials.start()) * HISTORY_SHARE;
+        let mut config = config.clone();
+        config.settle_within(history);
+        Self { history: Some(history as u32), ..Self::within(&config, requests, trials) }
+    }
+
     /// `config`, sized by this effort.
     pub(crate) fn apply(self, mut config: Config) -> Config {
         config.trials = self.trials;
+        if let Some(requests) = self.history {
+            config.settle_within(requests.into());
+        }
         if let Some(span) = self.span {
             config.duration = config.warmup + span;
         }
@@ -89,22 +109,6 @@ fn has_single_event(config: &Config) -> bool {
             || (starts_or_ends && workload.every == Limit::None)
     };
     config.loads.iter().any(in_load) || config.fleet.congestion.iter().any(|episode| episode.start.is_some())
-}
-
-fn recorded_requests(load: &Load, span: Time) -> f64 {
-    let workload = &load.workload;
-    let active_share = workload
-        .every
-        .get()
-        .map_or(1.0, |every| (workload.end.or_never() - workload.start).secs() / every.secs());
-    load.rpm() * span.minutes() * active_share.min(1.0)
-}
-
-fn longest_period(config: &Config) -> Option<Time> {
-    let periods = |Load { workload, .. }: &Load| {
-        [workload.curve.get().map(|curve| curve.period), workload.every.get().copied()]
-    };
-    config.loads.iter().flat_map(periods).flatten().max()
 }
 
 /// The shortest step of any curve, or the shortest batch.

@@ -17,7 +17,7 @@ const SEARCH_SEED: u64 = 0x706c_616e;
 /// How many times longer a request takes to simulate when it carries a conversation's history.
 const TURN_WEIGHT: f64 = 2.0;
 /// The requests that confirm a setting, and the most trials that they are split into.
-const CONFIRMING_REQUESTS: f64 = 700e3;
+const CONFIRMING_REQUESTS: f64 = 520e3;
 const MOST_TRIALS: u32 = 200;
 
 /// What a run is for, which decides how much is simulated.
@@ -41,9 +41,9 @@ impl Purpose {
         match self {
             Self::Variation => (36e3, 1),
             Self::Screening => (70e3, 1),
-            Self::Sizing => (300e3, 1),
-            Self::Close => (220e3, 3),
-            Self::Closest => (600e3, 4),
+            Self::Sizing => (280e3, 1),
+            Self::Close => (180e3, 3),
+            Self::Closest => (480e3, 4),
         }
     }
 }
@@ -64,9 +64,7 @@ impl Run {
 
     /// The part of the bill that pays for PTUs.
     pub(crate) fn rent(&self) -> f64 {
-        let (purchase, ptus) = (self.setting.purchase, self.cell.setup.ptu.unwrap_or(0));
-        let terms = self.config.model.ptu.as_ref();
-        ptus as f64 * terms.map_or(0.0, |terms| terms.usd_per_month(purchase.kind, purchase.ptu_billing))
+        self.cell.usd_reserved.unwrap_or(0.0)
     }
 
     /// The part of the bill that pays for tokens.
@@ -108,7 +106,7 @@ impl<'a> Runner<'a> {
             let mut setting = runner.candidates.today.clone();
             setting.workloads.iter_mut().for_each(|caching| caching.retention = retention.to_owned());
             let other = runner.resolve(&setting)?;
-            if other.duration - other.warmup > runner.longest.duration - runner.longest.warmup {
+            if other.work_per_trial() > runner.longest.work_per_trial() {
                 runner.longest = other;
             }
         }
@@ -131,13 +129,22 @@ impl<'a> Runner<'a> {
         let (requests, fewest) = purpose.budget();
         // More trials of the same few requests of a log say less than one trial of more of it.
         let fewest = if self.plays_log() { 1 } else { fewest };
-        Effort::within(&self.longest, self.weighted(requests), self.trials(fewest))
+        Effort::brief(&self.longest, self.weighted(requests), self.trials(fewest))
     }
 
     /// The same where capacity is limited, for which a part of a log cannot stand: it may miss the peak.
     pub(crate) fn effort_with_capacity(&self, purpose: Purpose) -> Effort {
         let effort = self.effort(purpose);
         if self.plays_log() { Effort { span: None, ..effort } } else { effort }
+    }
+
+    /// Whichever of the two suits `setting`.
+    pub(crate) fn effort_for(&self, setting: &Setting, purpose: Purpose) -> Effort {
+        if setting.purchase.kind.is_provisioned() {
+            self.effort_with_capacity(purpose)
+        } else {
+            self.effort(purpose)
+        }
     }
 
     pub(crate) fn plays_log(&self) -> bool {
@@ -155,7 +162,12 @@ impl<'a> Runner<'a> {
             None if config.varies() || self.has_stated_duration => {
                 Effort::whole(config, requests, self.trials(3))
             }
-            None => Effort::within(config, requests, self.trials(8)),
+            None => {
+                // Each trial pays for its history, so where that is long there are fewer of them.
+                let history = config.work_per_trial() - config.offered_rpm() * config.duration.minutes();
+                let fewest = ((requests / 2.0 / history.max(1.0)) as u32).clamp(3, 8);
+                Effort::within(config, requests, self.trials(fewest))
+            }
         }
     }
 

@@ -21,7 +21,6 @@ enum Aspect {
     Breakpoints,
     Keys,
     Pings,
-    Retention,
 }
 
 /// What a search on `purchase` minimises.
@@ -33,37 +32,46 @@ impl Runner<'_> {
     /// Every setting that was screened on the way down from the rule of thumb under each of `retentions`.
     pub(crate) fn screen(&self, retentions: &[&str], purchase: Purchase) -> Result<Vec<Run>> {
         let descents = retentions.par_iter().map(|retention| self.descend(retention, purchase));
-        let mut runs: Vec<Run> = Vec::new();
-        for run in descents.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
-            if runs.iter().all(|known| known.setting != run.setting) {
-                runs.push(run);
-            }
+        let descents = descents.collect::<Result<Vec<_>>>()?;
+        let bests: Vec<Setting> =
+            descents.iter().map(|runs| self.best_so_far(runs).setting.clone()).collect();
+        let mut runs: Vec<Run> = descents.into_iter().flatten().collect();
+
+        // Each workload may do best under another retention, with what suited it there.
+        for index in 0..self.candidates.today.workloads.len() {
+            let best = &self.best_so_far(&runs).setting;
+            let mixes = bests.iter().map(|other| best.with_workload(index, other.workloads[index].clone()));
+            // Some retentions cannot be used side by side.
+            let mixes =
+                mixes.filter(|mix| runs.iter().all(|run| run.setting != *mix) && self.resolve(mix).is_ok());
+            runs.extend(self.run_all(&mixes.collect::<Vec<_>>(), self.effort(Purpose::Screening))?);
         }
         Ok(runs)
+    }
+
+    /// Small gains add up over aspects and workloads, so the search moves for less than counts as a saving.
+    fn best_so_far<'r>(&self, runs: &'r [Run]) -> &'r Run {
+        let Setting { workloads, purchase } = &runs[0].setting;
+        self.ranked_within(runs, cost_on(*purchase), SAME_COST / 3.0 / workloads.len() as f64)[0]
     }
 
     /// Changes one aspect of one workload at a time, until nothing helps.
     fn descend(&self, retention: &str, purchase: Purchase) -> Result<Vec<Run>> {
         let (candidates, effort) = (&self.candidates, self.effort(Purpose::Screening));
         let mut starts = vec![candidates.start(retention, purchase)];
-        let today = candidates.today.with_purchase(purchase);
-        let can_start_today = today.workloads[0].retention == retention
-            && candidates.allows(&today)
+        let mut today = candidates.today.with_purchase(purchase);
+        today.workloads.iter_mut().for_each(|caching| caching.retention = retention.to_owned());
+        // Today's breakpoints may be ones that this deployment type does not take.
+        let can_start_today = candidates.allows(&today)
             && !candidates.has_key_per_request(&today)
             && self.resolve(&today).is_ok();
         starts.extend((can_start_today && today != starts[0]).then_some(today));
         let mut runs = self.run_all(&starts, effort)?;
-
-        // Small gains add up over aspects and workloads, so it moves for less than counts as a saving.
-        let workloads = starts[0].workloads.len();
-        let best_of = |runs: &[Run]| {
-            self.ranked_within(runs, cost_on(purchase), SAME_COST / 3.0 / workloads as f64)[0].clone()
-        };
-        let mut best = best_of(&runs);
+        let mut best = self.best_so_far(&runs).clone();
         for _ in 0..MOST_PASSES {
             let before = best.setting.clone();
-            for index in 0..workloads {
-                for aspect in [Aspect::Breakpoints, Aspect::Keys, Aspect::Pings, Aspect::Retention] {
+            for index in 0..before.workloads.len() {
+                for aspect in [Aspect::Breakpoints, Aspect::Keys, Aspect::Pings] {
                     let mut new: Vec<Setting> = Vec::new();
                     for caching in self.changes(aspect, index, &best) {
                         let setting = best.setting.with_workload(index, caching);
@@ -76,7 +84,7 @@ impl Runner<'_> {
                     } else {
                         runs.extend(self.run_all(&new, effort)?);
                     }
-                    best = best_of(&runs);
+                    best = self.best_so_far(&runs).clone();
                 }
             }
             if best.setting == before {
@@ -93,12 +101,6 @@ impl Runner<'_> {
             Aspect::Breakpoints => candidates.breakpoints(caching, kind),
             Aspect::Keys => candidates.keys(index, caching),
             Aspect::Pings => candidates.pings(index, caching, &from.config.loads[index]),
-            // With one workload, each retention has a descent of its own.
-            Aspect::Retention if from.setting.workloads.len() == 1 => Vec::new(),
-            Aspect::Retention => {
-                let with_retention = |name: &str| Caching { retention: name.to_owned(), ..caching.clone() };
-                candidates.retentions(kind).map(with_retention).collect()
-            }
         }
     }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::baseline::Baseline;
 use super::options::{Options, is_sold};
-use super::result::{Alternative, LongerPrefix, OtherAnswer, RuledOut};
+use super::result::{Alternative, LongerPrefix, OtherAnswer, Outlook, RuledOut};
 use super::today::Today;
 use crate::compare::{Cost, Decision, Purchase, Purpose, Run, Setting, Targets};
 use crate::sweep::Progress;
@@ -90,6 +90,23 @@ pub(super) fn longer_prefix(
     let Some(longer) = longer else { return Ok(None) };
     let cell = longer.decide(targets, options, decision.runner.progress)?.chosen.cell;
     Ok(Some(LongerPrefix { tokens: minimum, cell }))
+}
+
+/// The choice with today's keys, where those overflow and the choice has others.
+pub(super) fn with_todays_keys(decision: &Decision, today: &Run) -> Result<Option<Outlook>> {
+    let Decision { runner, chosen, .. } = decision;
+    let mut setting = chosen.setting.clone();
+    for (caching, today) in setting.workloads.iter_mut().zip(&today.setting.workloads) {
+        *caching = caching.with_key(today.key, today.buckets);
+    }
+    if setting == chosen.setting || !runner.candidates.overflows(&setting) {
+        return Ok(None);
+    }
+    if setting == today.setting {
+        return Ok(Some(Baseline::exact(decision).outlook(today)));
+    }
+    let effort = runner.effort_for(&setting, Purpose::Screening);
+    Ok(Some(Baseline::among(decision, &[], effort)?.outlook(&runner.run(&setting, effort)?)))
 }
 
 /// Prices the best setting that the residency rule forbids: where it is, and where it is allowed.

@@ -25,13 +25,27 @@ impl<'a> Baseline<'a> {
         Ok(Self { targets: &runner.targets, confirmed: chosen, short })
     }
 
-    fn expected(&self, gauge: Gauge, run: &Run) -> f64 {
+    /// For runs that were confirmed like the choice, and need no moving.
+    pub(super) fn exact(decision: &'a Decision) -> Self {
+        Self {
+            targets: &decision.runner.targets,
+            confirmed: &decision.chosen,
+            short: decision.chosen.clone(),
+        }
+    }
+
+    pub(super) fn expected(&self, gauge: Gauge, run: &Run) -> f64 {
         let [confirmed, from, to] = [self.confirmed, &self.short, run].map(|run| gauge.of(&run.cell).value);
         match gauge {
             _ if gauge.is_latency() => to * ratio(confirmed, from),
             Gauge::Throttled | Gauge::Failed if !run.config.deployment.is_limited() => 0.0,
             _ => (confirmed + to - from).clamp(0.0, 1.0),
         }
+    }
+
+    pub(super) fn ptu_needed(&self, run: &Run) -> Option<f64> {
+        let [confirmed, from, to] = [self.confirmed, &self.short, run].map(|run| run.cell.ptu_needed);
+        Some(to?.value * ratio(confirmed?.value, from?.value))
     }
 
     /// Rent is exact, so only what is paid by the token is moved.

@@ -47,8 +47,8 @@ impl LoggedTraffic {
         let mut scenario = setting.scenario.clone();
         scenario.set("name", log.stem())?;
         let agreement = if requests.clock.is_summed {
-            let workload =
-                summed_workload(requests, &setting, &mut remarks).map_err(|error| error.at(&log.name))?;
+            let workload = summed_workload(requests, flags.rpm, &setting, &mut remarks)
+                .map_err(|error| error.at(&log.name))?;
             scenario.set("workload", vec![workload])?;
             let agreement = agreement(requests, &scenario, progress)?;
             apply(flags, &mut scenario)?;
@@ -80,8 +80,8 @@ impl LoggedTraffic {
 
 /// Names the log's file where a scenario can read it again, so that the plan can be repeated.
 fn name_the_log(scenario: &mut Scenario, log: &Log, reading: &ReadOptions) -> Result<String> {
-    let name = match &[std::path::PathBuf::from(&log.name)] {
-        [file] if file.is_file() => {
+    let name = match &log.files[..] {
+        [file] if file.is_file() && reading.fits_a_scenario() => {
             let columns =
                 reading.columns.iter().map(|(field, header)| (field.clone(), header.as_str().into()));
             scenario.set("workload.columns", Value::Table(columns.collect::<Table>()))?;
@@ -118,8 +118,21 @@ fn agreement(log: &ModelLog, scenario: &Scenario, progress: &Progress) -> Result
 }
 
 /// A usage export sums many calls in a row, so it gives a rate and mean sizes, but no requests to play.
-fn summed_workload(log: &ModelLog, setting: &LoggedSetting, remarks: &mut Vec<String>) -> Result<Table> {
-    let calls = log.calls() as f64;
+fn summed_workload(
+    log: &ModelLog,
+    given_rpm: Option<f64>,
+    setting: &LoggedSetting,
+    remarks: &mut Vec<String>,
+) -> Result<Table> {
+    let minutes = log.span().max(Time::MINUTE).minutes();
+    let calls = match given_rpm.filter(|&rpm| rpm > 0.0) {
+        _ if !log.lacks_call_counts => log.calls() as f64,
+        Some(rpm) => rpm * minutes,
+        None => {
+            return Err(Error::new("the export counts tokens but not requests, so their sizes are unknown")
+                .help("give the mean rate over its period with `--rpm N`"));
+        }
+    };
     let mean = |tokens: &dyn Fn(&Request) -> u32| {
         (log.requests.iter().map(|row| f64::from(tokens(row))).sum::<f64>() / calls).round() as u32
     };
@@ -143,7 +156,7 @@ fn summed_workload(log: &ModelLog, setting: &LoggedSetting, remarks: &mut Vec<St
 
     let mut workload = setting.scenario.to_table()["workload"][0].as_table().cloned().unwrap_or_default();
     workload.remove("trace");
-    workload.insert("rpm".into(), (calls / log.span().max(Time::MINUTE).minutes()).into());
+    workload.insert("rpm".into(), (calls / minutes).into());
     workload.insert("prefix_tokens".into(), prefix.into());
     workload.entry("suffix_tokens").or_insert(input.saturating_sub(prefix).max(1).into());
     workload.entry("output_tokens").or_insert(mean(&|row| row.output_tokens).max(1).into());
@@ -155,14 +168,14 @@ fn summed_workload(log: &ModelLog, setting: &LoggedSetting, remarks: &mut Vec<St
     Ok(workload)
 }
 
-/// The mean calls in each hour of the day, where the export has hours and covers a day.
+/// The mean input in each hour of the day, where the export has hours and covers a day.
 fn daily_curve(log: &ModelLog) -> Option<Vec<f64>> {
     let hour_of_day = |hours: i64| (hours % 24) as usize;
-    let (mut calls, mut days) = (vec![0.0; 24], [0.0; 24]);
+    let (mut input, mut days) = (vec![0.0; 24], [0.0; 24]);
     log.requests
         .iter()
-        .for_each(|row| calls[hour_of_day(row.arrival.0 / Time::HOUR.0)] += f64::from(row.calls));
+        .for_each(|row| input[hour_of_day(row.arrival.0 / Time::HOUR.0)] += f64::from(row.input_tokens));
     (0..(log.span().minutes() / 60.0).ceil() as i64).for_each(|hours| days[hour_of_day(hours)] += 1.0);
     let has_days = log.clock.tick <= Time::HOUR && log.span() >= Time::DAY;
-    has_days.then(|| calls.iter().zip(days).map(|(calls, days)| calls / days).collect())
+    has_days.then(|| input.iter().zip(days).map(|(input, days)| input / days).collect())
 }

@@ -114,6 +114,7 @@ fn plan(
         recommendation: is_met.then(|| chosen.cell.clone()),
         nearest: (!is_met).then(|| chosen.cell.clone()),
         today_overflows: runner.candidates.overflows(&before.setting),
+        with_todays_keys: alternatives::with_todays_keys(&decision, &before)?,
         saving_usd_per_month: Some(before.cell.usd_per_month.minus(&chosen.cell.usd_per_month)),
         observed,
         purchase,
@@ -128,7 +129,7 @@ fn plan(
         longer_prefix: alternatives::longer_prefix(&decision, today, targets, options)?,
         ruled_out: alternatives::ruled_out(&decision)?,
         sensitivity: variations?,
-        fleet_range: None,
+        fleet_range: sensitivity.fleet_range()?,
         growth: growth?,
         recipe: is_met
             .then(|| Recipe::of(&chosen.config))

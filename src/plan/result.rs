@@ -33,6 +33,9 @@ pub struct Plan {
     pub today: Cell,
     /// Today's setting runs a key above the overflow rate.
     pub today_overflows: bool,
+    /// Where such a key is not allowed: the choice with today's keys left in place.
+    #[serde(default)]
+    pub with_todays_keys: Option<Outlook>,
     /// Today's bill less the choice's, with the interval of their paired difference.
     #[serde(default)]
     pub saving_usd_per_month: Option<Difference>,

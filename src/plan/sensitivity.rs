@@ -6,9 +6,9 @@ use serde_json::json;
 use super::baseline::Baseline;
 use super::result::{Growth, Variation};
 use super::today::Today;
-use crate::catalog::{Fleet, Overflow};
-use crate::compare::{Cost, Decision, Effort, Purpose, Run, Runner, Setting};
-use crate::result::Assumption;
+use crate::catalog::{Fleet, MeasuredFleet, Overflow};
+use crate::compare::{Cost, Decision, Effort, Gauge, Purpose, Run, Runner, Setting};
+use crate::result::{Assumption, Figure, FleetRange, OnFleet};
 use crate::scenario::{Config, Load, Value};
 use crate::units::{Limit, Slots};
 use crate::{Error, Result};
@@ -51,10 +51,27 @@ impl<'a> Sensitivity<'a> {
         Ok(Self { decision, runner, today, effort, baseline: Baseline::among(decision, &[], effort)? })
     }
 
-    /// The choice, sized for a run on each measured fleet.
-    pub(super) fn fleet_range_config(&self) -> Result<Config> {
-        let config = self.runner.resolve(&self.decision.chosen.setting)?;
-        Ok(self.runner.effort_with_capacity(Purpose::Screening).apply(config))
+    /// The choice on each of the provider's measured fleets, unless it runs on the user's own.
+    pub(super) fn fleet_range(&self) -> Result<Option<FleetRange>> {
+        let (runner, chosen) = (self.runner, &self.decision.chosen);
+        let config = runner.resolve(&chosen.setting)?;
+        let on_fleet = |fleet: MeasuredFleet| {
+            let run = runner.run_config(&chosen.setting, config.on_fleet(&fleet.name)?, self.effort)?;
+            let figure = |gauge| Figure::new(self.baseline.expected(gauge, &run), None, None);
+            Ok(OnFleet {
+                hit_ratio: figure(Gauge::HitRatio),
+                ttft_p95_s: figure(Gauge::P95),
+                usd_per_month: Figure::new(self.baseline.usd_per_month(&run), None, None),
+                ptu_needed: self.baseline.ptu_needed(&run).map(|ptus| Figure::new(ptus, None, None)),
+                fleet: fleet.name,
+                gateway: fleet.is_gateway,
+            })
+        };
+        let is_explicit = config.loads.iter().any(|load| load.policy.explicit);
+        let mut fleets = Fleet::measured_on(config.provider.name());
+        fleets.retain(|_| !is_explicit && Fleet::load(&config.fleet_name).is_ok());
+        let fleets = fleets.into_par_iter().map(on_fleet).collect::<Result<Vec<_>>>()?;
+        Ok((!fleets.is_empty()).then_some(FleetRange { cell: 0, fleets }))
     }
 
     /// Tries the choice, today's setting and the nearest rivals under each change of an assumption.

@@ -1,7 +1,7 @@
 //! The sentences that defend the answer, and those that limit it.
 
 use super::verdict::{disagreements, missed_targets};
-use super::words::{against, failure, keeps_today, model, offered_rpm, saving, usd};
+use super::words::{against, failure, keeps_today, model, offered_rpm, usd};
 use super::{assumptions, purchase};
 use crate::compare::SAME_COST;
 use crate::plan::{Alternative, Gauge, Plan};
@@ -32,16 +32,19 @@ fn today(plan: &Plan) -> Option<String> {
         reasons.push(format!("Today's setting misses {}.", list(&missed)));
     }
     if plan.today_overflows && !plan.targets.allow_overflow {
-        let (limit, saving) = (today.setup.overflow_rpm.unwrap_or_default(), saving(plan));
-        let price = match saving.abs() <= SAME_COST * today.usd_per_month.value {
-            true => "Moving off that key costs nothing measurable.".to_owned(),
-            false if saving < 0.0 => format!("Moving off that key costs {} a month.", usd(plan, -saving)),
-            false => format!("Leaving it as it is costs {} a month more.", usd(plan, saving)),
-        };
+        let (limit, bill) = (today.setup.overflow_rpm.unwrap_or_default(), plan.chosen().usd_per_month.value);
         reasons.push(format!(
-            "Today's busiest prefix and key run above the {limit} RPM at which requests overflow to other machines, so \
-             today's setting meets the targets only with `--allow-overflow`. {price}"
+            "Today's busiest prefix and key run above the {limit} RPM at which requests overflow to other \
+             machines, so today's setting meets the targets only with `--allow-overflow`."
         ));
+        reasons.extend(plan.with_todays_keys.as_ref().map(|kept| match kept.usd_per_month - bill {
+            _ if !kept.holds() => format!("With today's keys left in place, {}.", failure(plan, kept)),
+            gap if gap.abs() <= SAME_COST * bill => {
+                "Moving off that key costs nothing measurable.".to_owned()
+            }
+            gap if gap < 0.0 => format!("Moving off that key costs {} a month.", usd(plan, -gap)),
+            gap => format!("Leaving today's keys in place would cost {} a month more.", usd(plan, gap)),
+        }));
     }
     (!reasons.is_empty()).then(|| reasons.join(" "))
 }

@@ -151,6 +151,10 @@ pub(super) fn supposition(variation: &Variation) -> String {
         ("fleet.slots", "tight") => "machines have no room to spare (the `busy` hypothesis)",
         ("fleet.overflow", "scatter") => "a busy key overflows to random machines",
         ("fleet.overflow", _) => "a busy key always overflows to the same machines",
+        ("cache.idle", idle) if !variation.is_range_end => {
+            let retention = variation.retention.as_deref().unwrap_or_default();
+            return format!("an unused `{retention}` entry lasts only {idle}");
+        }
         ("cache.share_across_keys", "true") => "keys can read each other's entries",
         ("cache.share_across_keys", _) => "keys cannot read each other's entries",
         ("cache.reuse_unmarked_prefix", "true") => "an unmarked prefix is reused",

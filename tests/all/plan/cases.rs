@@ -32,7 +32,8 @@ fn a_fan_out_sends_one_request_first_under_a_key_of_its_own() {
 
 #[test]
 fn a_prompt_too_short_to_cache_gets_no_buckets_but_the_price_of_a_longer_prefix() {
-    let flags = |tokens| format!("--model gpt-5.2 --rpm 1000 --prefix-tokens {tokens} --fleet calm --trials 2");
+    let flags =
+        |tokens| format!("--model gpt-5.2 --rpm 1000 --prefix-tokens {tokens} --fleet calm --trials 2");
     let (short, text) = plan(&flags(100), 0);
     assert_eq!(short["recommendation"], short["today"]);
     assert!(tried(&short, "workload.buckets").is_empty() && !text.contains("bucket"), "{text}");
@@ -88,7 +89,8 @@ fn nothing_is_offered_that_the_provider_lacks() {
     assert_eq!(claude["purchase"].as_array().unwrap().len(), 1);
     assert!(!text.contains("bucket") && !text.contains("PTU"), "{text}");
 
-    let (openai, text) = plan("--model gpt-5.6-sol --provider openai --rpm 84 --prefix-tokens 6000 --trials 4", 0);
+    let (openai, text) =
+        plan("--model gpt-5.6-sol --provider openai --rpm 84 --prefix-tokens 6000 --trials 4", 0);
     assert!(tried(&openai, "workload.buckets").is_empty() && !text.contains("bucket"), "{text}");
 }
 
@@ -105,7 +107,8 @@ fn both_answers_show_where_an_unmarked_prefix_may_be_reused() {
 fn other_models_get_a_plan_of_their_own() {
     let flags = format!("--model gpt-5.2 --rpm 20 --prefix-tokens 6000 {QUICK}");
     let sandbox = Sandbox::new();
-    let ran = plan_in(&sandbox, &format!("{flags} --compare gpt-5-mini,openai,claude-sonnet-4-6 --json")).exits(0);
+    let ran =
+        plan_in(&sandbox, &format!("{flags} --compare gpt-5-mini,openai,claude-sonnet-4-6 --json")).exits(0);
     let result = ran.json();
     let others = result["alternatives"].as_array().unwrap();
     let setups: Vec<_> = others.iter().map(|other| &other["cell"]["setup"]).collect();

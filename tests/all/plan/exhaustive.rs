@@ -16,7 +16,11 @@ fn within_one_percent(text: &str, targets: serde_json::Value, axes: &[&str]) {
     let text = format!("trials = 10\n{text}");
     let text = if text.contains("fleet.") { text } else { format!("fleet.profile = 'calm'\n{text}") };
     let today = scenario(&text, &[]);
-    let kind = if text.contains("provisioned") { DeploymentType::GlobalProvisioned } else { DeploymentType::GlobalStandard };
+    let kind = if text.contains("provisioned") {
+        DeploymentType::GlobalProvisioned
+    } else {
+        DeploymentType::GlobalStandard
+    };
     let options = Options { allow_deployment: vec![kind], ..Options::default() };
     let plan = plan::run_with(&today, &targets, &options, &Default::default()).unwrap();
     let chosen = plan.recommendation.as_ref().expect("the targets can be met");
@@ -52,8 +56,7 @@ const PINGS: &str = "workload.keep_alive=['none', {every='5m',for='5m'}, {every=
 
 #[test]
 fn chat() {
-    let text =
-        "model = 'gpt-5.2'\nduration = '30m'\nworkload = { rpm = 84, prefix_tokens = 6000 }";
+    let text = "model = 'gpt-5.2'\nduration = '30m'\nworkload = { rpm = 84, prefix_tokens = 6000 }";
     within_one_percent(text, json!({ "p95": "5s" }), &[BOTH, &buckets(6, 200)]);
 }
 

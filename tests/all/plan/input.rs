@@ -26,7 +26,10 @@ fn bad_flags_name_the_flag_and_the_fix() {
         ("--compare gpt-52", ["--compare", "gpt-5.2"]),
         ("--compare gpt-5.2@nobody", ["--compare", "nobody"]),
         ("--commitment yearly", ["--commitment", "monthly"]),
-        ("--allow-deployment global_provisioned --provider openai", ["--allow-deployment", "global_standard"]),
+        (
+            "--allow-deployment global_provisioned --provider openai",
+            ["--allow-deployment", "global_standard"],
+        ),
         ("--column time=ts", ["--column", "for a log"]),
     ] {
         text(&format!("{CHAT} {flags}")).refuses(&words);
@@ -90,7 +93,8 @@ fn each_workload_gets_a_setting_of_its_own() {
 fn request_bodies_give_the_model_and_the_prompt_sizes() {
     let policy: String = (0..500).map(|rule| format!("Rule {rule} applies. ")).collect();
     let body = |n: u32| {
-        let messages = json!([{ "role": "system", "content": policy }, { "role": "user", "content": format!("{n}?") }]);
+        let messages =
+            json!([{ "role": "system", "content": policy }, { "role": "user", "content": format!("{n}?") }]);
         json!({ "model": "gpt-4o", "messages": messages }).to_string() + "\n"
     };
     let sandbox = Sandbox::new();

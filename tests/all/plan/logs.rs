@@ -37,7 +37,8 @@ fn a_fleet_is_fitted_and_no_target_is_met_on_a_simulation_that_misses_the_log() 
     assert_eq!(fitted["observed"]["hit_ratio"]["agrees"], true);
     assert_mentions(&report_of(&fitted), &["Nothing meets the targets", "observed", "simulated"]);
 
-    let calm = plan_in(&sandbox, &format!("log.csv --fleet calm --p95 5s --hit-ratio 90% {JSON}")).exits(1).json();
+    let calm =
+        plan_in(&sandbox, &format!("log.csv --fleet calm --p95 5s --hit-ratio 90% {JSON}")).exits(1).json();
     assert!(number(&calm["nearest"]["hit_ratio"]["value"]) > 0.9 && calm["recipe"].is_null());
     assert_mentions(&report_of(&calm), &["No target can be called met", "in the log against"]);
     let aimless = plan_in(&sandbox, &format!("log.csv --fleet calm {JSON}")).exits(0).json();
@@ -61,7 +62,9 @@ fn what_was_inferred_is_among_the_assumptions() {
     let header = "time_s,model,input_tokens,cached_tokens,output_tokens\n".to_owned();
     sandbox.write("log.csv", header + &(0..200).map(row).collect::<String>());
     let plan = plan_in(&sandbox, &format!("log.csv {JSON}")).exits(0).json();
-    assert!(plan["assumptions"].as_array().unwrap().iter().any(|known| known["name"] == "trace.conversations"));
+    assert!(
+        plan["assumptions"].as_array().unwrap().iter().any(|known| known["name"] == "trace.conversations")
+    );
     assert_mentions(&report_of(&plan), &["also rests on what was inferred from the log"]);
 }
 
@@ -102,12 +105,14 @@ fn a_usage_export_gives_the_rate_and_the_sizes() {
         let start = 1_791_190_800 + 60 * minute;
         format!("{start},{},12,gpt-5.4,60000,2400,49152\n", start + 60)
     };
-    let header = "start_time,end_time,num_model_requests,model,input_tokens,output_tokens,input_cached_tokens\n";
+    let header =
+        "start_time,end_time,num_model_requests,model,input_tokens,output_tokens,input_cached_tokens\n";
     let sandbox = Sandbox::new();
     sandbox.write("usage.csv", header.to_owned() + &(0..30).map(row).collect::<String>());
     let plan = plan_in(&sandbox, &format!("usage.csv --fleet calm {JSON}")).exits(0).json();
     let workload = &plan["scenario"]["workload"][0];
-    let sizes = ["rpm", "prefix_tokens", "suffix_tokens", "output_tokens"].map(|field| number(&workload[field]));
+    let sizes =
+        ["rpm", "prefix_tokens", "suffix_tokens", "output_tokens"].map(|field| number(&workload[field]));
     assert_eq!(sizes, [12.0, 4096.0, 904.0, 200.0]);
     assert_eq!(plan["observed"]["hit_ratio"]["agrees"], true);
 }

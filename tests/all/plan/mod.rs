@@ -70,8 +70,7 @@ fn variation(plan: &Value, name: &str, value: Value) -> Value {
 #[test]
 fn among_equals_it_takes_the_rule_of_thumb_and_the_shorter_retention() {
     // On one machine, and with keys this busy, every choice hits alike.
-    let (plan, text) =
-        plan(&format!("{CHAT} {QUICK} --p95 5s --set fleet.machines=1"), 0);
+    let (plan, text) = plan(&format!("{CHAT} {QUICK} --p95 5s --set fleet.machines=1"), 0);
     assert_eq!(plan["format"], 1);
     assert_eq!(
         (&plan["rule_of_thumb"]["minimum_buckets"], &plan["rule_of_thumb"]["recommended_buckets"]),
@@ -248,7 +247,7 @@ fn a_gain_from_24h_shrinks_if_it_lasts_only_half_an_hour() {
         "{short} of {saving}"
     );
     assert_eq!(short["missed"], json!(["hit_ratio"]));
-    assert_mentions(&text, &["expires under 24h is 30m", "taken at its best"]);
+    assert_mentions(&text, &["`24h` entry lasts only 30m", "taken at its best"]);
 }
 
 #[test]
@@ -258,7 +257,8 @@ fn a_fitted_fleet_lifts_the_warning_about_timings() {
         "ours.toml",
         "extends = 'calm'\noverhead = { value = '0.4s', basis = 'measured', range = ['0.3s', '0.5s'] }",
     );
-    let text =
-        plan_in(&sandbox, &format!("{CHAT} --trials 4 --p95 1s --fleet ours.toml --no-files")).exits(0).stdout;
+    let text = plan_in(&sandbox, &format!("{CHAT} --trials 4 --p95 1s --fleet ours.toml --no-files"))
+        .exits(0)
+        .stdout;
     assert!(!text.contains("not your deployment"), "{text}");
 }

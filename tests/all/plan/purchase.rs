@@ -57,8 +57,10 @@ fn a_review_with_growth_is_within_two_percent_of_a_sweep() {
         prefix_tokens = 3000\nsuffix_tokens = 2500";
     let (plan, text) = plan_of(review, "--growth 1.6", 0);
     assert_mentions(&text, &["48 requests a minute on average", "1.6 times today's"]);
-    let grown = ["workload.chat.rpm=48", "workload.nightly.rpm=24", "retention=24h", "workload.nightly.buckets=2"];
-    let axes = ["sweep.workload.chat.buckets=[6, 9, 14]", "sweep.deployment.ptu=[15, 20, 25, 30, 35, 40, 50, 60]"];
+    let grown =
+        ["workload.chat.rpm=48", "workload.nightly.rpm=24", "retention=24h", "workload.nightly.buckets=2"];
+    let axes =
+        ["sweep.workload.chat.buckets=[6, 9, 14]", "sweep.deployment.ptu=[15, 20, 25, 30, 35, 40, 50, 60]"];
     let swept = run(review, &[&grown[..], &axes].concat()).cells;
     let least = swept.iter().map(|cell| cell.usd_per_month.value).fold(f64::MAX, f64::min);
     assert_near(bill(&plan["recommendation"]) / least, 1.0, 0.02);
@@ -76,7 +78,8 @@ fn a_reservation_is_priced_but_chosen_only_when_allowed() {
     assert_eq!(chosen["settings"]["deployment.ptu_billing"], "monthly");
     assert_near(bill(chosen) / number(&free["capacity"]["offers"][1]["usd_per_month"]), 1.0, 0.04);
 
-    let (barred, _) = plan(&format!("{CHAT} {QUICK} --commitment monthly --allow-deployment global_standard"), 0);
+    let (barred, _) =
+        plan(&format!("{CHAT} {QUICK} --commitment monthly --allow-deployment global_standard"), 0);
     assert!(barred["recommendation"]["setup"]["ptu"].is_null());
 }
 
@@ -93,7 +96,8 @@ fn without_spillover_it_buys_the_least_that_keeps_429s_under_the_target() {
     let (result, text) = plan(&flags, 0);
     let chosen = &result["recommendation"];
     assert!(number(&chosen["throttled_share"]["high"]) <= 0.01);
-    let (ptu, needed) = (number(&chosen["settings"]["deployment.ptu"]), number(&chosen["ptu_needed"]["value"]));
+    let (ptu, needed) =
+        (number(&chosen["settings"]["deployment.ptu"]), number(&chosen["ptu_needed"]["value"]));
     assert!(ptu % 5.0 == 0.0 && (needed..needed + 10.0).contains(&ptu), "{ptu} for {needed}");
     assert_eq!(bill(chosen), ptu * 730.0);
     assert_mentions(&text, &["200 PTUs", "429s at most 1.0%"]);
@@ -106,7 +110,8 @@ fn without_spillover_it_buys_the_least_that_keeps_429s_under_the_target() {
 
 #[test]
 fn both_answers_show_where_the_matching_on_ptus_is_unknown() {
-    let (plan, text) = plan(&format!("--model gpt-5.6-terra --rpm 84 --prefix-tokens 6000 --ptu 100 {QUICK}"), 0);
+    let (plan, text) =
+        plan(&format!("--model gpt-5.6-terra --rpm 84 --prefix-tokens 6000 --ptu 100 {QUICK}"), 0);
     let other = &plan["alternatives"][0];
     assert_eq!(other["assuming"]["path"], "ptu.matches");
     assert_near(number(&plan["capacity"]["ptu_without_spillover"]), 210.0, 10.0);

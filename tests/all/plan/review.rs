@@ -8,23 +8,31 @@ fn the_review_has_the_decision_first_then_the_evidence() {
     let sandbox = Sandbox::new();
     let terminal = plan_in(&sandbox, &format!("{CHAT} {QUICK} --p95 5s --buckets 2")).exits(0).stdout;
     let page = sandbox.read("output/plan/report.html");
-    let parts =
-        ["class=\"verdict\"", "a shared prefix of 6,000 tokens", "What each setting costs", "If the assumptions are wrong", ">Assumptions<"];
+    let parts = [
+        "class=\"verdict\"",
+        "a shared prefix of 6,000 tokens",
+        "What each setting costs",
+        "If the assumptions are wrong",
+        ">Assumptions<",
+    ];
     assert!(parts.map(|part| page.find(part).expect(part)).is_sorted());
-    assert_mentions(&page, &[">today<", ">2 buckets, in_memory retention<", ">recommended<", "documented", "assumed"]);
+    assert_mentions(
+        &page,
+        &[">today<", ">2 buckets, in_memory retention<", ">recommended<", "documented", "assumed"],
+    );
     assert_mentions(
         &sandbox.read("output/plan/report.md"),
         &["**Use ", "| today |", "```python", "```typescript"],
     );
-    assert_mentions(&sandbox.read("output/plan/sensitivity.svg"), &["just enough for one busy key", "misses a target"]);
+    assert_mentions(
+        &sandbox.read("output/plan/sensitivity.svg"),
+        &["just enough for one busy key", "misses a target"],
+    );
     assert_mentions(
         &terminal,
         &sandbox.read("output/plan/prompt_cache.py").lines().map(str::trim).collect::<Vec<_>>(),
     );
-    assert!(
-        terminal.lines().all(|line| line.chars().count() <= 100),
-        "{terminal}"
-    );
+    assert!(terminal.lines().all(|line| line.chars().count() <= 100), "{terminal}");
 }
 
 #[test]
