@@ -1,11 +1,12 @@
 //! The ways to use the cache that a provider offers, and which of them are allowed and preferred.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::{Map, Value};
 
 use super::setting::{Caching, Purchase, Setting};
-use crate::catalog::{DeploymentType, Residency};
+use crate::catalog::{DeploymentType, Model, Residency};
 use crate::result::RuleOfThumb;
-use crate::scenario::{Breakpoint, Changes, Config, KeepAlive, KeyStrategy, Load};
+use crate::scenario::{Breakpoint, Changes, Config, KeepAlive, KeyStrategy, Load, Table};
 use crate::units::{Auto, Limit, Time};
 
 /// From the least to the most that a request has to mark. With none, nothing is cached.
@@ -20,6 +21,8 @@ pub(crate) struct Candidates<'a> {
     pub residency: Residency,
     allow_overflow: bool,
     traffic: Vec<TrafficShape>,
+    /// The model as its file has it. Today's PTUs or explicit cache may have changed how `config`'s matches.
+    model: Model,
 }
 
 /// What decides which keys make sense for a workload. A long log takes time to scan, so it is kept.
@@ -76,7 +79,18 @@ impl TrafficShape {
 impl<'a> Candidates<'a> {
     pub(crate) fn new(config: &'a Config, residency: Residency, allow_overflow: bool) -> Self {
         let traffic = config.loads.iter().map(|load| TrafficShape::of(load, config)).collect();
-        Self { config, today: Setting::of(config), residency, allow_overflow, traffic }
+        let model = config.model.with(Table::new()).unwrap_or_else(|_| Model::clone(&config.model));
+        Self { config, model, today: Setting::of(config), residency, allow_overflow, traffic }
+    }
+
+    /// Whether the model caches at breakpoints, on pay-as-you-go at least.
+    pub(crate) fn has_breakpoints(&self) -> bool {
+        self.model.breakpoints
+    }
+
+    /// The setting as `--set` would spell it.
+    pub(crate) fn paths(&self, setting: &Setting) -> Map<String, Value> {
+        setting.paths(&self.today, self.config, self.model.takes_breakpoints(setting.purchase.kind))
     }
 
     /// The retentions that the model offers and the residency rule allows on `kind`.
@@ -120,12 +134,12 @@ impl<'a> Candidates<'a> {
     /// The prefix, and the last message where a later request can reuse it. `None` where nothing can be marked.
     pub(crate) fn usual_breakpoints(&self, index: usize, kind: DeploymentType) -> Option<Vec<Breakpoint>> {
         let marks = if self.traffic[index].has_follow_ups { MARKINGS[2] } else { MARKINGS[1] };
-        self.config.model.takes_breakpoints(kind).then(|| marks.to_vec())
+        self.model.takes_breakpoints(kind).then(|| marks.to_vec())
     }
 
     /// `caching` with each way to mark breakpoints.
     pub(crate) fn breakpoints(&self, caching: &Caching, kind: DeploymentType) -> Vec<Caching> {
-        let markings = MARKINGS.iter().filter(|_| self.config.model.takes_breakpoints(kind));
+        let markings = MARKINGS.iter().filter(|_| self.model.takes_breakpoints(kind));
         markings.map(|marks| Caching { breakpoints: marks.to_vec(), ..caching.clone() }).collect()
     }
 
@@ -175,6 +189,14 @@ impl<'a> Candidates<'a> {
             }
             counts.retain(|count| (fewest_buckets(caching.key)..=MOST_BUCKETS).contains(count));
             keys.extend(counts.into_iter().map(|count| caching.with_key(caching.key, Auto::Is(count))));
+        }
+        // Conversations may gain from far more buckets than their rate calls for, short of a key for each.
+        if self.traffic[index].has_follow_ups
+            && self.buckets_help(index)
+            && caching.key == KeyStrategy::Conversation
+        {
+            let many = self.rule_of_thumb(index, KeyStrategy::Bucket).recommended_buckets.saturating_mul(8);
+            keys.push(caching.with_key(KeyStrategy::Bucket, Auto::Is(many.min(MOST_BUCKETS))));
         }
         keys.retain(|keyed| self.allow_overflow || self.headroom_of(index, keyed) >= 1.0);
         if self.config.loads[index].workload.fan_out > 1 {

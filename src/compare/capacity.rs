@@ -92,7 +92,8 @@ impl Runner<'_> {
         let differs = |run: &&&Run| run.setting.workloads[0].retention != leader.workloads[0].retention;
         let today = unlimited.iter().find(|run| run.setting.workloads == self.candidates.today.workloads);
         let mut rivals: Vec<Setting> = Vec::new();
-        for run in unlimited.get(1).into_iter().chain(unlimited.iter().find(differs)).chain(today) {
+        let preferred = self.ranked(unlimited.iter().copied(), Cost::PtuLoad)[0];
+        for run in [&preferred].into_iter().chain(unlimited.iter().find(differs)).chain(today) {
             let rival = run.setting.with_purchase(leader.purchase);
             if rival != leader && !rivals.contains(&rival) {
                 rivals.push(rival);

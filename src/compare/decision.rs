@@ -183,7 +183,7 @@ impl Runner<'_> {
         if let Some(purchase) = purchase.filter(|_| must_size || self.can_afford_curve(best)) {
             // On a model with breakpoints, PTUs match by other rules, and a quota hides load. Both need a search of their own.
             let own_search;
-            let unlimited = if config.model.breakpoints
+            let unlimited = if self.candidates.has_breakpoints()
                 || (config.deployment.is_limited() && !today.kind.is_provisioned())
             {
                 own_search = match must_size {
@@ -197,7 +197,8 @@ impl Runner<'_> {
             } else {
                 &screened
             };
-            let unlimited = self.ranked(unlimited, cost_on(purchase));
+            // A little less load may save a whole step of PTUs, so no two loads count as equal.
+            let unlimited = self.ranked_within(unlimited, cost_on(purchase), 0.0);
             let effort =
                 self.effort_with_capacity(if must_size { Purpose::Sizing } else { Purpose::Variation });
             let sizes = match must_size {
@@ -299,14 +300,8 @@ impl Runner<'_> {
     fn confirm_group(&self, ranked: &[Run]) -> Result<Run> {
         let (mut next, effort) = (&ranked[0], self.confirming_effort());
         let purchase = next.setting.purchase;
-        // The search sizes capacity by estimates. Whole intervals may take a little more, or less.
         if purchase.ptu != Limit::None && !purchase.spillover && self.shortfall(next).estimate <= 0.0 {
-            return self.fewest(
-                &next.setting,
-                (SAME_COST * 3.0, SAME_COST * 2.0),
-                |setting| self.confirm(setting, effort),
-                |run| self.meets_targets(run),
-            );
+            return self.confirm_fewest(ranked, effort);
         }
         let mut nearest: Option<Run> = None;
         for attempt in 0..MOST_CONFIRMATIONS {
@@ -325,6 +320,18 @@ impl Runner<'_> {
             next = roomier;
         }
         Ok(nearest.expect("the first attempt either returns or is the nearest"))
+    }
+
+    /// The search sizes capacity by estimates, and whole intervals may take a little more, or less. The
+    /// lightest setting finds the count, and the preferred one is taken if it fits in as few.
+    fn confirm_fewest(&self, ranked: &[Run], effort: Effort) -> Result<Run> {
+        let lightest = self.ranked_within(ranked, Cost::PtuLoad, 0.0)[0];
+        let confirm = |setting: &Setting| self.confirm(setting, effort);
+        let steps = (3.0 * SAME_COST, 2.0 * SAME_COST);
+        let fewest = self.fewest(&lightest.setting, steps, confirm, |run| self.meets_targets(run))?;
+        let preferred = ranked[0].setting.with_purchase(fewest.setting.purchase);
+        let preferred = (preferred != fewest.setting).then(|| confirm(&preferred)).transpose()?;
+        Ok(preferred.filter(|run| self.meets_targets(run)).unwrap_or(fewest))
     }
 
     /// Confirms `setting`, with more trials if its interval straddles a target.

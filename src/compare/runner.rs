@@ -183,7 +183,7 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn resolve_in(&self, scenario: &Scenario, setting: &Setting) -> Result<Config> {
-        let settings = setting.paths(&self.candidates.today, self.candidates.config);
+        let settings = self.candidates.paths(setting);
         Ok(Config { settings, ..self.written(scenario, setting)?.cell(0)? })
     }
 

@@ -40,7 +40,7 @@ pub(crate) struct Purchase {
 }
 
 impl Caching {
-    pub(crate) fn of(Load { workload, retention, trace, .. }: &Load) -> Self {
+    pub(crate) fn of(Load { workload, retention, policy, trace, .. }: &Load) -> Self {
         let logs_keys = || trace.iter().flat_map(|trace| &trace.requests).any(|request| request.key != 0);
         let key = match workload.key() {
             KeyStrategy::Logged if !logs_keys() => KeyStrategy::None,
@@ -51,7 +51,8 @@ impl Caching {
             buckets: workload.buckets.filter(|_| has_buckets(key)).unwrap_or(Auto::Is(1)),
             bucket_by: workload.bucket_by,
             retention: retention.clone(),
-            breakpoints: workload.breakpoints.clone(),
+            // An explicit cache sets its own, and a scenario may state none beside it.
+            breakpoints: if policy.explicit { vec![Breakpoint::Last] } else { workload.breakpoints.clone() },
             keep_alive: workload.keep_alive,
             prime: workload.prime,
         }
@@ -164,8 +165,9 @@ impl Setting {
         quotas.into_iter().filter_map(move |(field, is_set)| (is_set && is_provisioned).then_some(field))
     }
 
-    /// The setting as `--set` would spell it, without what neither it nor `today` uses.
-    pub(crate) fn paths(&self, today: &Self, config: &Config) -> Map<String, Value> {
+    /// The setting as `--set` would spell it, without what neither it nor `today` uses. `is_marked`
+    /// says whether its deployment type takes breakpoints.
+    pub(crate) fn paths(&self, today: &Self, config: &Config, is_marked: bool) -> Map<String, Value> {
         let mut paths = Map::new();
         let (purchase, retention) = (self.purchase, &self.workloads[0].retention);
         let has_one_retention = self.workloads.iter().all(|caching| caching.retention == *retention)
@@ -173,7 +175,7 @@ impl Setting {
         for ((caching, before), load) in self.workloads.iter().zip(&today.workloads).zip(&config.loads) {
             let name =
                 if config.loads.len() > 1 { format!("{}.", load.workload.name) } else { String::new() };
-            let is_marked = config.model.takes_breakpoints(purchase.kind);
+
             let fields = [
                 ("key", config.takes_key()),
                 ("buckets", caching.has_buckets()),

@@ -67,27 +67,18 @@ fn other_answers(
     Ok(alternatives)
 }
 
-/// The plan with each shared prefix that is too short to be cached made just long enough.
+/// The plan with each shared prefix that is too short to be cached made just long enough. Where most
+/// of the input is cached already, there is too little to gain.
 pub(super) fn longer_prefix(
     decision: &Decision,
     today: &Today,
     targets: &Targets,
     options: &Options,
 ) -> Result<Option<LongerPrefix>> {
-    let (mut longer, mut minimum) = (None::<Today>, 0);
-    for (index, load) in today.config().loads.iter().enumerate() {
-        let (workload, least) = (&load.workload, load.rules.min_tokens);
-        if load.trace.is_none() && (1..least).contains(&workload.shared_tokens()) && !workload.has_turns() {
-            let path = format!("workload.{index}.prefix_tokens");
-            let tokens = least - workload.tenant_tokens;
-            // Workloads that share a prefix must agree on it, which one change at a time cannot keep.
-            let Ok(changed) = longer.as_ref().unwrap_or(today).with(&path, tokens.into()) else {
-                return Ok(None);
-            };
-            (longer, minimum) = (Some(changed), least);
-        }
+    if decision.chosen.cell.figures.hit_ceiling.value > 0.9 {
+        return Ok(None);
     }
-    let Some(longer) = longer else { return Ok(None) };
+    let Some((longer, minimum)) = today.with_cacheable_prefixes()? else { return Ok(None) };
     let cell = longer.decide(targets, options, decision.runner.progress)?.chosen.cell;
     Ok(Some(LongerPrefix { tokens: minimum, cell }))
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::baseline::Baseline;
 use super::result::{Growth, Variation};
 use super::today::Today;
-use crate::catalog::{Fleet, MeasuredFleet, Overflow};
+use crate::catalog::{Fleet, Overflow};
 use crate::compare::{Cost, Decision, Effort, Gauge, Purpose, Run, Runner, Setting};
 use crate::result::{Assumption, Figure, FleetRange, OnFleet};
 use crate::scenario::{Config, Load, Value};
@@ -55,22 +55,25 @@ impl<'a> Sensitivity<'a> {
     pub(super) fn fleet_range(&self) -> Result<Option<FleetRange>> {
         let (runner, chosen) = (self.runner, &self.decision.chosen);
         let config = runner.resolve(&chosen.setting)?;
-        let on_fleet = |fleet: MeasuredFleet| {
-            let run = runner.run_config(&chosen.setting, config.on_fleet(&fleet.name)?, self.effort)?;
+        let on_fleet = |fleet: String, gateway: bool| {
+            let run = runner.run_config(&chosen.setting, config.on_fleet(&fleet)?, self.effort)?;
             let figure = |gauge| Figure::new(self.baseline.expected(gauge, &run), None, None);
             Ok(OnFleet {
                 hit_ratio: figure(Gauge::HitRatio),
                 ttft_p95_s: figure(Gauge::P95),
                 usd_per_month: Figure::new(self.baseline.usd_per_month(&run), None, None),
                 ptu_needed: self.baseline.ptu_needed(&run).map(|ptus| Figure::new(ptus, None, None)),
-                fleet: fleet.name,
-                gateway: fleet.is_gateway,
+                fleet,
+                gateway,
             })
         };
         let is_explicit = config.loads.iter().any(|load| load.policy.explicit);
         let mut fleets = Fleet::measured_on(config.provider.name());
         fleets.retain(|_| !is_explicit && Fleet::load(&config.fleet_name).is_ok());
-        let fleets = fleets.into_par_iter().map(on_fleet).collect::<Result<Vec<_>>>()?;
+        let fleets = fleets
+            .into_par_iter()
+            .map(|fleet| on_fleet(fleet.name, fleet.is_gateway))
+            .collect::<Result<Vec<_>>>()?;
         Ok((!fleets.is_empty()).then_some(FleetRange { cell: 0, fleets }))
     }
 

@@ -6,7 +6,7 @@ use super::options::Options;
 use crate::catalog::{Model, Provider, Residency, built_in_name};
 use crate::compare::{Candidates, Decision, Runner, Targets, billed_like};
 use crate::result::Basis;
-use crate::scenario::{Config, Study, Table, Value};
+use crate::scenario::{Config, Load, Study, Table, Value};
 use crate::sweep::Progress;
 use crate::{Error, Result, Scenario};
 
@@ -120,6 +120,19 @@ impl Today {
         written.and_then(|list| list.try_into().ok()).unwrap_or_default()
     }
 
+    /// The same with each shared prefix that is too short to be cached padded to the minimum, and that minimum.
+    pub(super) fn with_cacheable_prefixes(&self) -> Result<Option<(Self, u32)>> {
+        let (mut workloads, mut minimum) = (self.workloads(), None);
+        for (table, Load { workload, rules, .. }) in workloads.iter_mut().zip(&self.config().loads) {
+            let is_short = (1..rules.min_tokens).contains(&workload.prefix_tokens.unwrap_or(0));
+            if is_short && workload.trace.is_none() {
+                table.insert("prefix_tokens".into(), rules.min_tokens.into());
+                minimum = Some(rules.min_tokens);
+            }
+        }
+        minimum.map(|minimum| Ok((self.with("workload", workloads.into())?, minimum))).transpose()
+    }
+
     /// The scenario with `factor` times the traffic.
     pub(super) fn grown(&self, factor: f64) -> Result<Scenario> {
         let (mut scenario, mut workloads) = (self.scenario.clone(), self.workloads());
@@ -149,7 +162,8 @@ impl Today {
             built_in_name(name).is_none() && Provider::all().iter().any(|known| known.name() == name);
         let (model_name, provider) = match name.rsplit_once('@') {
             _ if is_provider => (written["model"].as_str().unwrap_or_default(), Some(provider_of(name)?)),
-            Some((model, provider)) if built_in_name(name).is_none() || provider_of(provider).is_ok() => {
+            // Vertex writes a model's date after an @.
+            Some((model, provider)) if !provider.starts_with(|c: char| c.is_ascii_digit()) => {
                 (model, Some(provider_of(provider)?))
             }
             _ => (name, None),

@@ -42,7 +42,8 @@ fn today(plan: &Plan) -> Option<String> {
             gap if gap.abs() <= SAME_COST * bill => {
                 "Moving off that key costs nothing measurable.".to_owned()
             }
-            gap if gap < 0.0 => format!("Moving off that key costs {} a month.", usd(plan, -gap)),
+            gap if gap < 0.0 => format!(
+"Moving off that key costs {} a month: with today's keys left in place, this choice would be {}.", usd(plan, -gap), usd(plan, kept.usd_per_month)),
             gap => format!("Leaving today's keys in place would cost {} a month more.", usd(plan, gap)),
         }));
     }

@@ -24,7 +24,8 @@ pub(super) fn of(plan: &Plan) -> String {
     }
     match &plan.recommendation {
         Some(_) if keeps_today(plan) => format!(
-            "Change nothing: keep {setting}, at {cost}. No allowed setting that was tried is measurably cheaper."
+            "Change nothing. Today's setting ({setting}) costs {cost}, and no allowed setting that was tried is \
+             measurably cheaper."
         ),
         Some(_) => format!(
             "Use {setting}. That is {cost}, {} today.",

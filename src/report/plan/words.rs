@@ -22,9 +22,9 @@ pub(super) fn gauge_unit(gauge: Gauge) -> Unit {
     if gauge.is_latency() { Unit::Seconds } else { Unit::Share }
 }
 
-/// An amount in dollars, to the fifth digit of the bill that it is a part of.
+/// An amount in dollars, with no more decimals than the bill that it is a part of can support.
 pub(super) fn usd(plan: &Plan, amount: f64) -> String {
-    let step = 10f64.powf(plan.chosen().usd_per_month.value.max(1e-3).log10().floor() - 4.0);
+    let step = 10f64.powf(plan.chosen().usd_per_month.value.max(1e-3).log10().floor() - 4.0).min(1.0);
     Unit::Usd.format((amount / step).round() * step + 0.0).trim_end_matches(".00").to_owned()
 }
 

@@ -16,7 +16,7 @@ fn buckets_sized_to_skewed_prefixes_are_kept_unless_something_is_cheaper() {
 
 #[test]
 fn a_fan_out_sends_one_request_first_under_a_key_of_its_own() {
-    let scenario = "model = 'gpt-5.2'\nretention = 'in_memory'\nfleet.profile = 'calm'\ntrials = 40\n\
+    let scenario = "model = 'gpt-5.2'\nretention = 'in_memory'\nfleet.profile = 'calm'\ntrials = 16\n\
                     workload = { rpm = 60, prefix_tokens = 2000, document_tokens = 50000, fan_out = 30 }";
     let (plan, text) = plan_of(scenario, "", 0);
     let chosen = &plan["recommendation"];

@@ -55,7 +55,7 @@ fn a_scenario_is_todays_setting_and_flags_change_it() {
 
 #[test]
 fn a_scenario_that_needs_its_cases_is_planned_from_the_first() {
-    let ran = text(&format!("agent-keys --rpm 5 {QUICK} --json")).exits(0);
+    let ran = text("agent-keys --rpm 5 --trials 2 --json").exits(0);
     assert_mentions(&ran.stderr, &["first cell"]);
     assert_eq!(ran.json()["scenario"]["workload"][0]["prefix_tokens"], 10_000);
 }

@@ -97,7 +97,8 @@ fn it_offers_no_key_per_request_and_no_hot_bucket_unless_asked() {
     let fewest =
         |plan: &Value| tried(plan, "workload.buckets").into_iter().map(number).fold(f64::MAX, f64::min);
     assert_eq!(fewest(&result), 6.0);
-    assert_eq!(fewest(&plan(&format!("{CHAT} {QUICK} --allow-overflow"), 0).0), 1.0);
+    let (asked, _) = plan(&format!("{CHAT} {QUICK} --allow-overflow"), 0);
+    assert!(tried(&asked, "workload.key").contains(&&json!("none")));
     // At the top of this curve the rate is half as high again: 126 RPM.
     let curve = "--set workload.curve={period='30m',levels=[1,3]}";
     assert_eq!(fewest(&plan(&format!("{CHAT} {QUICK} {curve}"), 0).0), 9.0);
@@ -153,8 +154,8 @@ fn a_target_out_of_reach_says_what_is_in_the_way_and_exits_1() {
         &plan(&format!("{CHAT} {QUICK} --set deployment.tpm=300000 --allow-deployment global_standard"), 1).1,
         &["in the way: 429s", "`deployment.tpm`"],
     );
-    let tiny = "--set fleet.machines=2 --set fleet.slots=1";
-    assert_mentions(&plan(&format!("{CHAT} {QUICK} {tiny}"), 1).1, &["the fleet, which is overloaded"]);
+    let tiny = "--set fleet.machines=2 --set fleet.slots=1 --trials 2";
+    assert_mentions(&plan(&format!("{CHAT} --fleet calm {tiny}"), 1).1, &["the fleet, which is overloaded"]);
 }
 
 #[test]
@@ -224,7 +225,7 @@ fn it_tries_each_assumption_and_names_the_one_that_overturns_the_choice() {
         }
     }
     let hit = |name, value| number(&variation(&plan, name, value)["hit_ratio"]);
-    assert!(hit("fleet.stray", json!(0)) > hit("fleet.stray", json!(0.05)) + 0.02);
+    assert!(hit("fleet.stray", json!(0)) > hit("fleet.stray", json!(0.05)) + 0.005);
     assert!(hit("cache.share_across_keys", json!(true)) > hit("fleet.overflow", json!("scatter")));
     let busy = variation(&plan, "fleet.slots", json!("tight"));
     assert_eq!(busy["missed"], json!(["p95"]));

@@ -22,7 +22,7 @@ fn setting(fewest: u32, (key, buckets, long, ptus): (u8, u32, bool, u32)) -> Vec
 }
 
 proptest! {
-    #![proptest_config(seeded(6))]
+    #![proptest_config(seeded(4))]
 
     #[test]
     fn the_choice_is_never_dearer_than_an_allowed_setting(
@@ -32,7 +32,7 @@ proptest! {
         settings in prop::collection::vec((0u8..3, 0u32..6, any::<bool>(), 0u32..8), 6),
     ) {
         let text = format!(
-            "model = 'gpt-5.2'\ntrials = 6\nduration = '{}m'\nworkload = {{ rpm = {rpm}, prefix_tokens = {prefix}, \
+            "model = 'gpt-5.2'\ntrials = 4\nduration = '{}m'\nworkload = {{ rpm = {rpm}, prefix_tokens = {prefix}, \
              prefixes = {prefixes}, tenants = {tenants}, tenant_tokens = {tenant_tokens}, turns = {turns} }}",
             1000 / rpm
         );

@@ -116,5 +116,7 @@ fn both_answers_show_where_the_matching_on_ptus_is_unknown() {
     assert_eq!(other["assuming"]["path"], "ptu.matches");
     assert_near(number(&plan["capacity"]["ptu_without_spillover"]), 210.0, 10.0);
     assert_near(number(&other["ptu_without_spillover"]), 40.0, 10.0);
+    // Pay-as-you-go takes breakpoints under either answer.
+    assert_eq!(bill(&other["cell"]), bill(&plan["recommendation"]));
     assert_mentions(&text, &["is not documented", "If it reuses any matching prefix"]);
 }

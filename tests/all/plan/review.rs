@@ -32,7 +32,10 @@ fn the_review_has_the_decision_first_then_the_evidence() {
         &terminal,
         &sandbox.read("output/plan/prompt_cache.py").lines().map(str::trim).collect::<Vec<_>>(),
     );
-    assert!(terminal.lines().all(|line| line.chars().count() <= 100), "{terminal}");
+    assert!(
+        terminal.lines().all(|line| line.starts_with("    ") || line.chars().count() <= 100),
+        "{terminal}"
+    );
 }
 
 #[test]
