@@ -23,9 +23,20 @@ least that long. Every figure is simulated, and the command under each chart rep
 const server = await serve();
 const get = async (path) => (await fetch(server.url + path)).json();
 
-const answers = [];
-for (const { id } of (await get("api/run")).course) answers.push(await get(`api/run?step=${id}&seen=1000000`));
-const text = [INTRODUCTION, ...answers.map(section)].join("\n");
+const [{ course }, answers] = [await get("api/run"), []];
+for (const { id } of course) answers.push(await get(`api/run?step=${id}&round=99`));
+const recap = `## What to remember
+
+${course.map((step, index) => `${index + 1}. ${step.recap}`).join("\n")}
+
+Now try it on your own log. [Replay](replay.md) says why your requests missed, and tries other keys and
+retention on them.
+
+\`\`\`sh
+prefixsim replay your-log.jsonl
+\`\`\`
+`;
+const text = [INTRODUCTION, ...answers.map(section), recap].join("\n");
 
 if (!process.argv.includes("--check")) {
   mkdirSync(`${DOCS}img`, { recursive: true });
@@ -35,7 +46,7 @@ if (!process.argv.includes("--check")) {
   console.error(`docs/course.md no longer agrees with the explorer. Run: ${REMAKE}`);
   process.exitCode = 1;
 }
-server.stop();
+await server.stop();
 
 function section({ lesson, command }, index) {
   const wrap = (words) => words.replace(/(.{1,100})( |$)/g, "$1\n").trim();
@@ -47,11 +58,16 @@ function section({ lesson, command }, index) {
     "<details><summary>The answer</summary>",
     wrap(`**${lesson.choices[lesson.outcome]}.** ${lesson.facts}`),
     wrap(lesson.because),
+    ...(lesson.observed ? [table(lesson.observed.rows), wrap(lesson.observed.source)] : []),
     `![Hit ratio and tail, before and after: ${lesson.title}](img/course-${lesson.id}.webp)`,
     `\`\`\`sh\n${command}\n\`\`\``,
     "</details>\n",
   ];
   return parts.join("\n\n");
+}
+
+function table([titles, ...rows]) {
+  return [titles, titles.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`).join("\n");
 }
 
 async function photograph() {
@@ -67,16 +83,19 @@ async function photograph() {
     const query = new URLSearchParams({ step: lesson.id, [across]: points[lesson.to].id });
     await page.goto(`${server.url}?${query}&guess=${lesson.outcome}&shown=1`);
     await settled(page);
-    const [{ x, y, width }, figures] = await Promise.all([".headline", ".figures"].map((part) => page.locator(part).boundingBox()));
+    await page.locator("#caption:not(:empty)").waitFor();
+    // Where a lesson has a picture of its own, that is part of the answer.
+    const parts = [".headline", lesson.picture ? ".live" : ".figures"];
+    const [{ x, y, width }, figures] = await Promise.all(parts.map((part) => page.locator(part).boundingBox()));
     const clip = { x: x - 8, y: y - 8, width: width + 16, height: figures.y + figures.height - y + 16, scale: 1 };
     await save(`course-${lesson.id}`, { format: "webp", quality: 85, clip });
     if (lesson.id !== "hot-busy") continue;
 
     // The README's picture stops at a wait as long as the tail.
-    const film = await get(`api/film?${query}`);
-    const wait = (shot) => shot.starts - shot.arrives;
-    const shots = film.shots.filter((shot) => shot.arrives > film.start_s).sort((a, b) => wait(a) - wait(b));
-    const seconds = Math.ceil(shots[Math.floor(shots.length * 0.95)].arrives - film.start_s);
+    const recording = await get(`api/recording?${query}`);
+    const wait = (request) => request.starts - request.arrives;
+    const requests = recording.requests.filter((request) => request.arrives > recording.start_s).sort((a, b) => wait(a) - wait(b));
+    const seconds = Math.ceil(requests[Math.floor(requests.length * 0.95)].arrives - recording.start_s);
     await page.locator("#time[max]").fill(String(seconds));
     await page.locator("#time").blur();
     await save("explorer", { format: "png" });

@@ -1,61 +1,11 @@
-// The page, used as a person would use it. No test may leave an error in the console.
+// The controls, the pin and the picture, used as a person would use them.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { after, test } from "node:test";
 
-import { BIN, launch, serve, settled } from "./support.js";
+import { SMALL, answered, box, figures, hitOf, pageTests, press, resultOf, settled, type } from "./support.js";
 
-const [server, browser] = await Promise.all([serve(), launch()]);
-after(async () => {
-  await browser.close();
-  server.stop();
-});
-
-/** A small experiment, where the test needs every trial. */
-const SMALL = "?experiment=uuid-key";
-
-/** The picture starts paused unless `options` say otherwise. `expected` console errors are let pass. */
-function pageTest(name, search, body, { expected, ...options } = {}) {
-  test(name, async () => {
-    const page = await browser.newPage({ viewport: { width: 1366, height: 768 }, reducedMotion: "reduce", ...options });
-    const errors = [];
-    page.setDefaultTimeout(120_000);
-    page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
-    page.on("pageerror", (error) => errors.push(String(error)));
-    page.on("request", (request) => request.url().startsWith(server.url) || errors.push(request.url()));
-    try {
-      await page.goto(server.url + search);
-      await body(page);
-    } finally {
-      await page.close();
-    }
-    assert.deepEqual(errors.filter((error) => !expected?.test(error)), []);
-  });
-}
-
-const answered = (page) => page.waitForSelector("body:not(.stale) #page:not([hidden])");
-const press = (page, name) => page.getByRole("button", { name }).click();
-
-async function figures(page) {
-  await answered(page);
-  const [hit, tail] = await page.locator("output").allTextContents();
-  return { hit: parseFloat(hit), tail: parseFloat(tail) };
-}
-
-async function type(page, label, text) {
-  await page.getByLabel(`${label}, exact value`).fill(text);
-  await page.keyboard.press("Enter");
-}
-
-async function tabTo(page, selector) {
-  for (let presses = 0; presses < 60; presses += 1) {
-    if (await page.evaluate((wanted) => document.activeElement.matches(wanted), selector)) return;
-    await page.keyboard.press("Tab");
-  }
-  assert.fail(`Tab does not reach ${selector}`);
-}
+const { server, pageTest } = await pageTests();
 
 pageTest("moving a control moves the figures and the charts", "", async (page) => {
   await press(page, "Go straight to the controls");
@@ -73,7 +23,7 @@ pageTest("moving a control moves the figures and the charts", "", async (page) =
   assert.ok((await figures(page)).hit > 90);
   await page.locator("#tail .columns > div").first().click();
   assert.ok((await figures(page)).tail > 10);
-  assert.equal(await page.getByLabel("Buckets, exact value").inputValue(), "1");
+  assert.equal(await box(page, "Buckets").inputValue(), "1");
 });
 
 pageTest("a late answer to an earlier change is never shown", SMALL, async (page) => {
@@ -86,53 +36,14 @@ pageTest("a late answer to an earlier change is never shown", SMALL, async (page
   await type(page, "Requests a minute", "9");
   await hungUp;
   await settled(page);
-  assert.equal(await page.getByLabel("Requests a minute, exact value").inputValue(), "9");
-});
-
-pageTest("a lesson can be finished by keyboard, and hides its answer until then", "", async (page) => {
-  await answered(page);
-  await tabTo(page, "#start-course");
-  await page.keyboard.press("Enter");
-  await page.getByRole("heading", { name: "The 1,024-token rule" }).waitFor();
-  assert.equal((await figures(page)).hit, 0);
-  assert.equal(await page.locator("#hit .main circle").count(), 1);
-  assert.ok(await page.locator("#findings").isHidden());
-
-  await tabTo(page, "#choices button");
-  await page.keyboard.press("Space");
-  await tabTo(page, "#lesson input[type=range]");
-  await page.keyboard.press("ArrowRight");
-  await page.getByText("Not this time.").waitFor();
-  await settled(page);
-  const { hit } = await figures(page);
-  assert.ok(hit > 50);
-  assert.ok((await page.locator("#facts").textContent()).includes(`to ${hit.toFixed(1)}%`));
-  assert.ok((await page.locator("#hit .main circle").count()) > 2);
-
-  await tabTo(page, "#next-step");
-  await page.keyboard.press("Enter");
-  await page.getByRole("heading", { name: "One changed character" }).waitFor();
-  await page.goBack();
-  await page.getByText("Not this time.").waitFor();
-});
-
-pageTest("the whole course can be taken", "?step=minimum", async (page) => {
-  for (let step = 1; step <= 9; step += 1) {
-    await page.locator("#steps [aria-current=true]", { hasText: String(step) }).waitFor();
-    await page.locator("#choices button").last().click();
-    await press(page, /^Move it to/);
-    await page.locator("#because:not(:empty)").waitFor();
-    assert.equal(await page.locator("#choices .right").count(), 1);
-    await page.locator("#next-step").click();
-  }
-  await page.getByLabel("Experiment").waitFor();
+  assert.equal(await box(page, "Requests a minute").inputValue(), "9");
 });
 
 pageTest("a reload restores the settings, the pin and the figures", SMALL, async (page) => {
   await settled(page);
   const pinned = await figures(page);
   await press(page, "Pin to compare");
-  await type(page, "Prompt length", "2,000");
+  await type(page, "Prompt length", "2k");
   await page.getByLabel("Speed").selectOption("100");
   await page.getByText(`pinned ${pinned.hit.toFixed(1)}%`).waitFor();
   await settled(page);
@@ -141,30 +52,12 @@ pageTest("a reload restores the settings, the pin and the figures", SMALL, async
 
   await page.reload();
   await page.getByText("Pinned: Prompt length 6,600").waitFor();
+  await page.locator("#differences").getByText("Cost per 1,000, from $").waitFor();
   await settled(page);
   assert.deepEqual(await figures(page), before);
-  assert.equal(await page.getByLabel("Prompt length, exact value").inputValue(), "2,000");
+  assert.equal(await box(page, "Prompt length").inputValue(), "2,000");
   assert.equal(await page.getByLabel("Speed").inputValue(), "100");
 });
-
-pageTest("one click gives the command, the scenario or a chart", `${SMALL}&rate=7`, async (page) => {
-  await settled(page);
-  await press(page, "Command");
-  await page.getByText("Copied to the clipboard.").waitFor();
-  const command = await page.evaluate(() => navigator.clipboard.readText());
-  const json = execFileSync("sh", ["-c", `${command.replace("prefixsim", '"$0"')} --json --no-files`, BIN]);
-  const { hit_ratio } = JSON.parse(json).cells[0];
-  assert.equal(Number((hit_ratio.value * 100).toFixed(1)), (await figures(page)).hit);
-  await page.keyboard.press("Escape");
-
-  const save = async (name) => {
-    const [file] = await Promise.all([page.waitForEvent("download"), page.getByRole("link", { name }).click()]);
-    return readFileSync(await file.path(), "latin1");
-  };
-  assert.match(await save("Chart"), /^.PNG/);
-  await press(page, "TOML");
-  assert.match(await save("Save as a file"), /^rpm = 7$/m);
-}, { permissions: ["clipboard-read", "clipboard-write"] });
 
 pageTest("the picture plays, pauses and seeks", `${SMALL}&speed=300`, async (page) => {
   const picture = () => page.locator("canvas").evaluate((canvas) => canvas.toDataURL());
@@ -180,11 +73,11 @@ pageTest("the picture plays, pauses and seeks", `${SMALL}&speed=300`, async (pag
 
 pageTest("a refused change is explained as plain text, and taken back", SMALL, async (page) => {
   await settled(page);
-  for (const [text, message] of [["900000", "Too large for the page"], ["<b>9</b>", "<b>9</b> is not a number"]]) {
+  for (const [text, message] of [["900000", "is not a number from 0 to"], ["<b>9</b>", "<b>9</b> is not a number"]]) {
     await type(page, "Requests a minute", text);
     await page.getByRole("alert").getByText(message).waitFor();
     await settled(page);
-    assert.equal(await page.getByLabel("Requests a minute, exact value").inputValue(), "12");
+    assert.equal(await box(page, "Requests a minute").inputValue(), "12");
     assert.equal(new URL(page.url()).search, SMALL);
   }
   await page.goto(`${server.url}?step=gone`);
@@ -201,3 +94,91 @@ pageTest("the figures and the picture fit laptops and projectors", SMALL, async 
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width);
   }
 });
+
+pageTest("Back undoes a change of control, and a whole drag at once", SMALL, async (page) => {
+  const rate = async (text) => page.waitForFunction(([input, wanted]) => input.value === wanted, [await box(page, "Requests a minute").elementHandle(), text]);
+  await answered(page);
+  await type(page, "Requests a minute", "3");
+  await answered(page);
+  const { x, y, width, height } = await page.getByRole("slider", { name: "Requests a minute" }).boundingBox();
+  await page.mouse.move(x + 0.3 * width, y + height / 2);
+  await page.mouse.down();
+  await page.mouse.move(x + 0.6 * width, y + height / 2, { steps: 4 });
+  await page.mouse.up();
+  assert.ok(Number(new URL(page.url()).searchParams.get("rate")) > 10);
+  await page.goBack();
+  await rate("3");
+  await page.goBack();
+  await rate("12");
+});
+
+pageTest("a click straight after typing takes away the typed state, with all trials", SMALL, async (page) => {
+  await answered(page);
+  await box(page, "Requests a minute").fill("7");
+  await press(page, "Command");
+  await page.getByText("Copied to the clipboard.").waitFor();
+  const { cells, scenario } = resultOf(await page.evaluate(() => navigator.clipboard.readText()));
+  await page.keyboard.press("Escape");
+  await settled(page);
+  assert.deepEqual([scenario.workload[0].rpm, cells[0].trials, hitOf(cells[0])], [7, 40, (await figures(page)).hit]);
+
+  const save = async (button) => {
+    const [file] = await Promise.all([page.waitForEvent("download"), button.click()]);
+    return readFileSync(await file.path(), "latin1");
+  };
+  await box(page, "Requests a minute").fill("9");
+  const asked = page.waitForRequest(/api\/chart/);
+  assert.match(await save(page.getByRole("button", { name: "Chart", exact: true })), /^.PNG/);
+  assert.match((await asked).url(), /rate=9&/);
+  assert.match(await save(page.getByRole("button", { name: "SVG" }).first()), /9 requests a minute/);
+  await press(page, "TOML");
+  assert.match(await save(page.getByRole("link", { name: "Save as a file" })), /^rpm = 9$/m);
+}, { permissions: ["clipboard-read", "clipboard-write"] });
+
+pageTest("a control changes the chosen workload alone", "?experiment=nightly-batch", async (page) => {
+  await page.route(/api\/run.*round=[1-9]/, () => {});
+  await answered(page);
+  assert.equal(await box(page, "Requests a minute").inputValue(), "each its own");
+  await page.getByRole("radio", { name: "batch", exact: true }).check();
+  await page.getByText("The figures are those of batch").waitFor();
+  await type(page, "Requests a minute", "50");
+  await answered(page);
+  await page.getByRole("radio", { name: "chat", exact: true }).check();
+  await page.getByText("The figures are those of chat").waitFor();
+  assert.equal(await box(page, "Requests a minute").inputValue(), "20");
+  assert.equal(await page.evaluate(() => document.activeElement.value), "chat", "the keyboard keeps its place");
+
+  await page.getByRole("radio", { name: "all", exact: true }).check();
+  await answered(page);
+  await type(page, "Requests a minute", "5");
+  assert.doesNotMatch(page.url(), /batch=50/);
+});
+
+pageTest("the plan's choice can be put on the controls", `${SMALL}&case=UUID+key`, async (page) => {
+  assert.equal((await figures(page)).hit, 0);
+  await press(page, "Set the controls to this");
+  assert.ok((await figures(page)).hit > 80);
+}, { plans: true });
+
+pageTest("the axis has room for every interval", "?experiment=short-benchmark&duration=19m", async (page) => {
+  await page.route(/api\/run/, async (route) => {
+    const answer = await (await route.fetch()).json();
+    Object.assign(answer.lines[0].readings[0].p95, { low: 1, high: 480 });
+    await route.fulfill({ json: { ...answer, progress: null } });
+  });
+  await page.reload();
+  await settled(page);
+  assert.equal(await page.locator("#tail .tick").last().textContent(), "600 s");
+});
+
+pageTest("nothing is cut off on a phone, in the dark", SMALL, async (page) => {
+  await answered(page);
+  await page.getByText("What it assumes").click();
+  const cutOff = await page.evaluate(() => {
+    const parts = [...document.querySelectorAll(".bar *, aside *, .live *, .figure header *, #assumptions *")];
+    return parts.filter((part) => part.getBoundingClientRect().right > innerWidth).map((part) => part.outerHTML);
+  });
+  assert.deepEqual(cutOff, []);
+  const lightness = (name) => page.evaluate((style) => Number(getComputedStyle(document.body)[style].match(/\d+/)), name);
+  assert.ok((await lightness("backgroundColor")) < 60 && (await lightness("color")) > 200);
+}, { viewport: { width: 390, height: 844 }, colorScheme: "dark" });

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Usage: tests/browser/run.sh BIN. It needs Chromium and npm.
-# Lints and type-checks the explorer's page, drives it in headless Chromium, and checks docs/course.md.
+# Usage: tests/browser/run.sh BIN. It needs Chromium, Firefox and npm.
+# Lints and type-checks the explorer's page, drives it in both browsers, and checks docs/course.md.
 set -eu
 PREFIXSIM=$(realpath "${1:?name a built prefixsim}")
 export PREFIXSIM
@@ -11,5 +11,5 @@ PATH=$PWD/tests/browser/node_modules/.bin:$PATH
 
 eslint --config tests/browser/eslint.config.js --max-warnings 0 src tests
 tsc --project tests/browser
-node --test --test-reporter spec tests/browser/page.test.js
+node --test --test-concurrency 1 --test-reporter spec tests/browser/*.test.js
 node tests/browser/docs.js --check
