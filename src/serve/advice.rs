@@ -30,7 +30,7 @@ impl Advice {
 
         let mut settings = Some(BTreeMap::new());
         for (path, value) in &plan.chosen().settings {
-            let id = standard::id_of(&path.replace("workload.retention", "retention"));
+            let id = standard::id_of(path);
             match (id, toml::Value::try_from(value), &mut settings) {
                 (Some(id), Ok(value), Some(settings)) => drop(settings.insert(id, Stop::new(value).id)),
                 _ if plan.today.settings.get(path) == Some(value) => {}

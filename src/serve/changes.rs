@@ -13,7 +13,7 @@ use crate::catalog::is_path;
 use crate::scenario::Config;
 
 /// A value at a path, and the id of the control that put it there.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Assignment {
     pub control: String,
     pub path: String,
@@ -44,9 +44,24 @@ impl Changes {
             return;
         }
         let assignments = self.assignments(control, stop);
-        let list = if control.swept.is_empty() { &mut self.moves } else { &mut self.picks };
-        list.retain(|earlier| earlier.control != control.id);
-        list.extend(assignments);
+        let is_earlier = |earlier: &Assignment| control.paths.contains(&earlier.path);
+        if control.swept.is_empty() {
+            self.moves.retain(|earlier| earlier.control != control.id);
+        } else {
+            self.moves.retain(|earlier| !is_earlier(earlier));
+            self.picks.retain(|earlier| !is_earlier(earlier));
+            self.picks.extend(assignments.clone());
+        }
+        // The pick of an axis is made again after any move that would override it.
+        let is_overridden = self.moves.iter().any(|moved| is_within(&control.paths[0], &moved.path));
+        if control.swept.is_empty() || is_overridden {
+            self.moves.extend(assignments);
+        }
+    }
+
+    pub(super) fn is_set_by_a_case(&self, paths: &[String]) -> bool {
+        let cases = cases(&self.experiment.scenario.to_table());
+        cases.iter().flat_map(Table::keys).any(|own| paths.iter().any(|path| is_within(own, path)))
     }
 
     fn assignments(&self, control: &Control, stop: &Stop) -> Vec<Assignment> {
@@ -140,7 +155,9 @@ impl Changes {
     /// each stop becomes a case.
     pub(super) fn sets_by_case(&self, control: &Control, stops: &[Stop]) -> Result<Vec<String>> {
         let mut unmoved = self.clone();
-        unmoved.moves.retain(|assignment| assignment.control != control.id);
+        if control.value.value.is_some() {
+            unmoved.moves.retain(|assignment| assignment.control != control.id);
+        }
         let mut sets = unmoved.sets(&[])?;
         let chosen = cases(&self.experiment.with(&sets)?.to_table()).pop().unwrap_or_default();
         let case = |stop: &Stop| {

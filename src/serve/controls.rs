@@ -50,7 +50,7 @@ impl Control {
     /// A control for a scenario's cases, or for one of its axes.
     pub(super) fn of_axis(path: &str, stops: Vec<Stop>) -> Self {
         let scale = if path == CASE { Scale::Names } else { Scale::of(&stops) };
-        let id = path.strip_prefix("workload.").filter(|field| *field != "retention").unwrap_or(path);
+        let id = path.strip_prefix("workload.").unwrap_or(path);
         let mut label = match id {
             "prefixes" => "different prompts".into(),
             "volatile.at" => "changing text at token".into(),

@@ -20,6 +20,7 @@ mod recording;
 mod reference;
 mod routes;
 mod settings;
+mod stand_ins;
 mod standard;
 mod stop;
 mod view;

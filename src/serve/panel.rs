@@ -8,13 +8,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use toml::Value;
 
-use super::changes::{self, Assignment, Changes};
+use super::changes::{self, Changes};
 use super::controls::{CASE, Control, split_id};
 use super::library::Experiment;
 use super::settings::Settings;
+use super::stand_ins::{self, StandIn};
 use super::standard;
 use super::stop::{Scale, Stop};
-use crate::catalog::Model;
 use crate::report::format::Unit;
 use crate::scenario::Config;
 use crate::units::Slots;
@@ -39,7 +39,7 @@ pub(super) struct Panel {
     /// The scenario's cases and axes, in its own order, at their chosen values.
     axes: Vec<Control>,
     /// What replaces the settings that the chosen model lacks.
-    stand_ins: Vec<Assignment>,
+    stand_ins: Vec<StandIn>,
     /// The cell before any control was moved.
     start: Config,
     start_changes: Changes,
@@ -76,6 +76,8 @@ impl Panel {
         panel.apply(&free)?;
         panel.apply(&dependent)?;
         panel.check_size(&panel.config)?;
+        panel.notes.extend(panel.stand_ins.iter().filter_map(|stand_in| stand_in.note.clone()));
+        panel.notes.dedup();
 
         let own = panel.axes.iter().map(|axis| axis.id.clone());
         let shown: Vec<String> = standard::kinds().map(|kind| panel.id_on_show(kind)).collect();
@@ -88,13 +90,19 @@ impl Panel {
     fn ids(&self) -> Vec<String> {
         let mut ids: Vec<String> = self.axes.iter().map(|axis| axis.id.clone()).collect();
         ids.extend(standard::kinds().map(str::to_owned));
-        for load in self.config.loads.iter().filter(|_| self.config.loads.len() > 1) {
+        for load in &self.config.loads {
             let kinds = standard::kinds().filter(|kind| standard::is_per_workload(kind));
             ids.extend(kinds.map(|kind| format!("{kind}@{}", load.workload.name)));
         }
         let mut seen = FxHashSet::default();
         ids.retain(|id| seen.insert(id.clone()));
+        ids.sort_by_key(|id| split_id(id).1.is_some());
         ids
+    }
+
+    /// The id of the scenario's longest axis, which its question is taken to be about.
+    pub(super) fn main_axis(&self) -> Option<&str> {
+        self.axes.iter().max_by_key(|axis| axis.swept.len()).map(|axis| axis.id.as_str())
     }
 
     /// The id of a standard control for the chosen workload.
@@ -136,9 +144,16 @@ impl Panel {
         }
         if control.kind() == "retention" {
             control.stops.retain(|stop| stop.id == control.value.id || self.offers_retention(&stop.id));
+            // The scenario's axis is for its own model, so another model's policies take its place.
+            if control.swept.iter().any(|stop| !self.offers_retention(&stop.id)) {
+                control.swept = control.stops.iter().filter(|stop| stop.value.is_some()).cloned().collect();
+            }
         }
-        if self.workload.is_some() && standard::is_per_workload(id) {
-            control.label += ", all workloads";
+        match split_id(id).1 {
+            workload
+                if workload == self.workload.as_deref() || !standard::is_per_workload(control.kind()) => {}
+            Some(workload) => control.label += &format!(" of {workload}"),
+            None => control.label += " of all",
         }
         Some(control)
     }
@@ -156,7 +171,8 @@ impl Panel {
             let control = self.control(id).filter(|control| control.needs.is_none())?;
             let differs = other.control(id).is_none_or(|theirs| theirs.value.id != control.value.id);
             let is_told_by_workload = ids.iter().any(|narrower| narrower.starts_with(&format!("{id}@")));
-            let of = split_id(id).1.map_or(String::new(), |workload| format!(" of {workload}"));
+            let of = split_id(id).1.filter(|name| self.workload.as_deref() == Some(name));
+            let of = of.map_or(String::new(), |workload| format!(" of {workload}"));
             let is_worth_saying = differs && !(control.value.value.is_none() && is_told_by_workload);
             is_worth_saying.then(|| format!("{}{of} {}", control.label, control.value.label))
         };
@@ -179,104 +195,41 @@ impl Panel {
                 continue;
             }
             control.set(text)?;
-            self.assign(&control);
+            self.changes.assign(&control, &control.value);
+            if let Some(axis) = self.axes.iter_mut().find(|axis| axis.id == control.id) {
+                axis.select(control.value.clone());
+            }
+            if control.swept.is_empty() && self.changes.is_set_by_a_case(&control.paths) {
+                self.notes.push(format!("{} is now {} in every case.", control.label, control.value.label));
+            }
             labels.extend(control.paths.iter().map(|path| (format!("--set {path}="), control.label.clone())));
         }
         let text_of = |wanted: &str| moved.iter().find(|(id, _)| id == wanted).map(|(_, text)| text.as_str());
-        let changes_vendor = text_of("model").or(text_of("provider")).is_some();
-        if changes_vendor {
-            self.choose_provider(text_of("provider"))?;
+        if text_of("model").or(text_of("provider")).is_some() {
+            self.stand_ins = stand_ins::add(&mut self.changes, text_of("provider"))?;
         } else if labels.is_empty() {
             return Ok(());
         }
+        self.stand_ins.retain(|stand_in| self.changes.moves.contains(&stand_in.assignment));
 
-        self.config = loop {
-            let error = match self.changes.config() {
-                Ok(config) => break config,
-                Err(error) => error,
-            };
-            if !(changes_vendor && self.adapt(&error)?) {
-                // The place is a flag that nobody typed, so the control's label stands in for it.
-                let place = error.place.as_deref().unwrap_or_default();
-                return Err(match labels.iter().find(|(flag, _)| place.starts_with(flag)) {
-                    Some((_, label)) => Error { place: Some(label.clone()), field: None, ..error },
-                    None => error,
-                });
+        self.config = self.changes.config().map_err(|error| {
+            // The place is a flag that nobody typed, so the control's label stands in for it.
+            let place = error.place.as_deref().unwrap_or_default();
+            match labels.iter().find(|(flag, _)| place.starts_with(flag)) {
+                Some((_, label)) => Error { place: Some(label.clone()), field: None, ..error },
+                None => error,
             }
-        };
+        })?;
         Ok(())
-    }
-
-    fn assign(&mut self, control: &Control) {
-        self.changes.assign(control, &control.value);
-        if let Some(axis) = self.axes.iter_mut().find(|axis| axis.id == control.id) {
-            axis.select(control.value.clone());
-            // What stood in for a value that the model lacks must not override the user's choice.
-            self.changes.moves.retain(|moved| moved.path != axis.paths[0]);
-        }
-    }
-
-    /// The chosen model, on its usual provider.
-    fn model(&self) -> Result<Model> {
-        let name = self.changes.written("model").unwrap_or("".into());
-        let name = self.changes.locate_file("model", name);
-        Model::open(name.as_str().unwrap_or_default(), None)
-    }
-
-    /// The provider that was asked for or else the scenario's, if it hosts the model.
-    fn choose_provider(&mut self, asked: Option<&str>) -> Result<()> {
-        let model = self.model()?;
-        let hosts = |name: &&str| model.providers.iter().any(|host| host.to_string() == *name);
-        let (own, usual) = (self.start.provider.to_string(), model.provider.to_string());
-        let provider = asked.filter(hosts).or(Some(own.as_str()).filter(hosts)).unwrap_or(&usual);
-        if let Some(asked) = asked.filter(|asked| *asked != provider) {
-            self.notes.push(format!("`{asked}` does not host {}, so this is `{provider}`.", model.name()));
-        }
-        let assignment =
-            Assignment { control: "provider".into(), path: "provider".into(), value: provider.into() };
-        self.changes.moves.push(assignment);
-        Ok(())
-    }
-
-    /// Replaces a setting that the chosen model or provider lacks. False if `error` is about anything else.
-    fn adapt(&mut self, error: &Error) -> Result<bool> {
-        let (model, field) = (self.model()?, error.field.as_deref().unwrap_or_default());
-        let (kind, path, value, words): (_, _, Value, _) = match field.rsplit('.').next() {
-            Some("retention") => {
-                let instead = &model.default_retention;
-                let words = format!("lacks the scenario's retention, so `{instead}` stands in for it");
-                ("retention", field, instead.as_str().into(), words)
-            }
-            Some("key" | "buckets" | "key_group") => {
-                ("key", "workload.key", "none".into(), "takes no cache key here, so none is sent".into())
-            }
-            Some("breakpoints") => {
-                let words = "takes no breakpoints here, so none is marked".into();
-                ("breakpoints", "workload.breakpoints", vec!["last"].into(), words)
-            }
-            _ => return Ok(false),
-        };
-        if self.changes.moves.iter().any(|moved| moved.path == path && moved.value == value) {
-            return Ok(false);
-        }
-        let stand_in = Assignment { control: kind.into(), path: path.into(), value };
-        self.changes.moves.push(stand_in.clone());
-        self.stand_ins.push(stand_in);
-        let note = format!("{} {words}.", model.name());
-        if !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
-        Ok(true)
     }
 
     /// Whether the cell would run with `control` at `stop`, and be what that stop says.
     pub(super) fn can_move(&self, control: &Control, stop: &Stop) -> bool {
         let mut changes = self.changes.clone();
         changes.assign(control, stop);
-        // An axis overrides what stands in for a setting that the model lacks. A case is overridden by it.
-        changes.moves.retain(|moved| control.swept.is_empty() || !control.paths.contains(&moved.path));
+        // A case that is named for its retention must not run on the one that stands in for another's.
         let as_written = Changes { moves: Vec::new(), ..changes.clone() };
-        let loses_its_own = |stand_in: &Assignment| {
+        let loses_its_own = |StandIn { assignment: stand_in, .. }: &StandIn| {
             let own = as_written.written(&stand_in.path);
             own != self.start_changes.written(&stand_in.path) && own.as_ref() != Some(&stand_in.value)
         };

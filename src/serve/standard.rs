@@ -107,6 +107,7 @@ pub(super) fn id_of(path: &str) -> Option<String> {
     let kind =
         |path: &str| STANDARD.iter().find(|standard| standard.path == path).map(|standard| standard.kind);
     match path.split('.').collect::<Vec<_>>()[..] {
+        ["workload", "retention"] => Some("retention".into()),
         ["workload", workload, "retention"] => Some(format!("retention@{workload}")),
         ["workload", workload, field] => Some(format!("{}@{workload}", kind(&format!("workload.{field}"))?)),
         _ => kind(path).map(str::to_owned),

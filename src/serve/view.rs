@@ -98,7 +98,7 @@ impl View {
             lines = None;
             resolve(&None)
         })?;
-        let is_on_topic = lesson.is_some() || (is_own && choose_across(&panel, None)?.id == across.id);
+        let is_on_topic = lesson.is_some() || panel.main_axis() == Some(&across.id);
         let mut view = Self { lesson, panel, across, is_on_topic, points, current, lines, study, sets };
         view.keep_the_fleet()?;
         Ok(view)
@@ -181,7 +181,9 @@ fn choose_across<'a>(panel: &'a Panel, asked: Option<&str>) -> Result<&'a Contro
                 .suggest(asked, chartable().map(|control| &control.id)));
         }
     }
-    let own = chartable().filter(|control| control.swept.len() > 1).max_by_key(|control| control.swept.len());
+    let axes = chartable().filter(|control| control.swept.len() > 1);
+    let own = panel.main_axis().and_then(find).filter(|axis| axis.swept.len() > 1);
+    let own = own.or(axes.max_by_key(|axis| axis.swept.len()));
     own.or_else(|| ["buckets", "key", "retention", "rate", "fleet"].into_iter().find_map(of_kind))
         .ok_or_else(|| Error::new("no control changes this scenario").help("use `prefixsim run`"))
 }

@@ -9,7 +9,7 @@ import * as state from "./state.js";
 const STORE = "prefixsim-course";
 
 /** The step that was last on show, and the address of each step as it was left. @type {{at?: string, steps: Record<string, string>}} */
-let progress = JSON.parse(localStorage.getItem(STORE) ?? "null") ?? { steps: {} };
+let progress = withStorage(() => JSON.parse(localStorage.getItem(STORE) ?? "null")) ?? { steps: {} };
 /** The step on show, and how far it has got. */
 let last = { id: "", phase: "" };
 
@@ -22,7 +22,20 @@ const visit = (id) => state.go(progress.steps[id] ?? { step: id });
 function remember(id) {
   progress.at = id;
   if (state.get("shown") !== null || !isDone(id)) progress.steps[id] = location.search;
-  localStorage.setItem(STORE, JSON.stringify(progress));
+  withStorage(() => localStorage.setItem(STORE, JSON.stringify(progress)));
+}
+
+/**
+ * A browser that blocks cookies refuses storage too. Progress then lasts until the page is closed.
+ * @template T
+ * @param {() => T} use
+ */
+function withStorage(use) {
+  try {
+    return use();
+  } catch {
+    return null;
+  }
 }
 
 /** @param {Answer} answer */

@@ -35,6 +35,11 @@ fn a_control_changes_the_chosen_workload_or_all_to_which_it_applies() {
     assert_eq!(["rate", "buckets", "prompt"].map(|id| label(&opening, id)), ["5", "2", "each its own"]);
     assert_same_as(&server, "buckets=8", "--set workload.chat.buckets=8");
     assert_same_as(&server, "retention=in_memory", "--set workload.documents.retention=in_memory");
+    assert_same_as(
+        &server,
+        "rate@chat=9&rate=3&across=rate",
+        "--set workload.rpm=3 --set workload.chat.rpm=9",
+    );
     assert_same_as(&server, "workload=chat&rate@chat=9", "--set workload.chat.rpm=9");
     assert_same_as(
         &server,
@@ -56,6 +61,22 @@ fn one_workloads_control_overrides_a_case_that_sets_them_all() {
     for across in ["case", "buckets", "prompt"] {
         assert_same_as(&server, &format!("rate@chat=9&across={across}"), flags);
     }
+}
+
+#[test]
+fn an_axis_of_one_workload_still_moves_after_all_have_been_set() {
+    let server = serve(&format!("{TWO}[sweep]\n'workload.chat.rpm' = [1, 2]"));
+    assert_same_as(&server, "rate=4&rate@chat=2", "--set workload.rpm=4 --set workload.chat.rpm=2");
+}
+
+#[test]
+fn an_axis_of_models_keeps_each_on_its_own_provider() {
+    let sandbox = Sandbox::new();
+    let models = "sweep.model = ['gpt-4o', 'claude-sonnet-4-6', 'gemini-2.5-pro']";
+    sandbox
+        .write("mine.toml", format!("trials = 2\nworkload = {{ rpm = 1, prefix_tokens = 6000 }}\n{models}"));
+    let server = Server::start(sandbox, &["mine.toml"]);
+    assert_eq!(server.last("model=claude-sonnet-4-6")["result"], server.shell("prefixsim run mine.toml"));
 }
 
 #[test]
