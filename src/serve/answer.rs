@@ -8,9 +8,9 @@ use super::course::{LESSONS, Taught};
 use super::reading::Reading;
 use super::reference::{Reference, Simulated};
 use super::stop::Stop;
+use crate::Result;
 use crate::report::format::count;
-use crate::report::{Report, Table};
-use crate::{Result, RunResult};
+use crate::report::{Explained, Report, Table};
 
 #[derive(Serialize)]
 pub(super) struct Answer<'a> {
@@ -28,7 +28,7 @@ pub(super) struct Answer<'a> {
     /// How far the figures have got; none once they are final.
     progress: Option<String>,
     /// Once final, as the command prints it with `--json`.
-    result: &'a RunResult,
+    result: Explained<'a>,
     /// The index among its cells of the one that the controls point at.
     cell: usize,
     reading: Reading,
@@ -110,7 +110,7 @@ impl<'a> Answer<'a> {
                 let all = count(one.view.study.cells[one.view.current_cell()].trials.into(), "trial");
                 format!("Refining: {} of {all}…", one.current().trials)
             }),
-            result,
+            result: Explained::new(result),
             cell: view.current_cell() - shown.figures.first,
             reading: Reading::of(shown.current(), shown.workload()),
             lines: view.named_lines().into_iter().map(line).collect(),
@@ -135,14 +135,15 @@ impl<'a> Answer<'a> {
     }
 }
 
-/// The report's line on what was run, with what must not wait for the caveats further down.
+/// A line on what was run, with what must not wait for the caveats further down.
 fn setup(shown: Simulated, subtitle: &str) -> String {
-    let setup = &shown.current().setup;
+    let (setup, host) = (&shown.current().setup, &shown.view.panel.config.model.title);
     let parts = [
         shown.workload().map(|name| format!("The figures are those of `{name}`.")),
-        Some(format!("{subtitle}.")),
+        Some(format!("{} on {host}, `{}`, the `{}` fleet.", setup.model, setup.retention, setup.fleet)),
         setup.tight.then(|| "The fleet is a hypothesis.".into()),
         setup.retention_is_best_case.then(|| format!("{} is a best case.", setup.retention)),
+        Some(subtitle.to_owned()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }

@@ -62,6 +62,8 @@ enum Measure {
     Hit,
     /// The hit ratio after, less before.
     HitChange,
+    /// The share of follow-ups that keep their history after the move.
+    Kept,
     /// TTFT p95 after, over before.
     TailRatio,
     /// The p95 of an unlucky single run after, over that of a lucky one before.
@@ -173,6 +175,7 @@ impl Measure {
         let measured = match self {
             Self::Hit => Some(is.hit_ratio.value),
             Self::HitChange => Some(is.hit_ratio.value - was.hit_ratio.value),
+            Self::Kept => after.reuse.follow_ups.as_ref().map(|turns| turns.kept),
             Self::TailRatio => timed.then(|| is.ttft_s.p95.figure.value / was.ttft_s.p95.figure.value),
             Self::LuckRatio => timed.then(|| is.ttft_s.p95.trial_high / was.ttft_s.p95.trial_low),
         };

@@ -4,7 +4,7 @@ use toml::Value;
 
 use super::controls::{Control, split_id};
 use super::stop::{Scale, Stop};
-use crate::catalog::Kind;
+use crate::catalog::{Fleet, Kind};
 use crate::document;
 use crate::scenario::{Config, KeyStrategy, Load};
 
@@ -177,7 +177,6 @@ fn needs(kind: &str, load: &Load) -> Option<&'static str> {
 }
 
 fn stops(kind: &str, config: &Config, loads: &[&Load]) -> Vec<Stop> {
-    let built_in = |kind: Kind| Stop::all(kind.built_in().into_iter().map(|listing| listing.name));
     match kind {
         "rate" => Stop::all([1, 2, 5, 10, 15, 20, 30, 60, 120, 250, 500]),
         "key" => {
@@ -190,8 +189,14 @@ fn stops(kind: &str, config: &Config, loads: &[&Load]) -> Vec<Stop> {
         "prompt" => Stop::all([512, 1024, 2048, 4096, 10_000, 30_000, 60_000, 100_000]),
         "turns" => Stop::all([1, 2, 3, 5, 10, 20, 50]),
         "idle" => Stop::all(["5s", "30s", "2m", "5m", "7m", "10m", "20m", "1h"]),
-        "model" => built_in(Kind::Model),
+        "model" => Stop::all(Kind::Model.built_in().into_iter().map(|listing| listing.name)),
         "provider" => Stop::all(config.model.providers.iter().map(ToString::to_string)),
-        _ => built_in(Kind::Fleet),
+        _ => {
+            let measured = Fleet::measured_on(config.provider.name()).into_iter().map(|fleet| fleet.name);
+            let busy = config.buckets_help().then(|| "busy".to_owned());
+            let mut names: Vec<String> = ["calm".to_owned()].into_iter().chain(busy).chain(measured).collect();
+            names.extend(Some(config.model.fleet.clone()).filter(|usual| !names.contains(usual)));
+            Stop::all(names)
+        }
     }
 }

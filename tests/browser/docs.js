@@ -12,7 +12,7 @@ const INTRODUCTION = `# The course
 
 <!-- Written from src/serve/course.toml by: ${REMAKE} -->
 
-Why a good hit ratio can hide a bad tail, in five minutes. \`prefixsim serve\` has the same steps with
+Why a good hit ratio can hide a bad tail, in ten minutes. \`prefixsim serve\` has the same steps with
 controls to move; see [the explorer](explorer.md). Make each prediction before you open its answer.
 
 The **hit ratio** is the share of input tokens that the provider serves from its prompt cache. The

@@ -48,7 +48,7 @@ export function showWelcome(answer) {
   const { words } = answer.reading;
   say("#welcome-hit", words.hit);
   say("#welcome-tail", words.p95);
-  say("#start-course", progress.at ? "Continue the course" : "Take the five-minute course");
+  say("#start-course", progress.at ? "Continue the course" : "Take the ten-minute course");
   find("#start-course").onclick = () => resume(answer);
   find("#skip-course").onclick = () => state.go({ experiment: answer.experiment });
   last = { id: "welcome", phase: "" };

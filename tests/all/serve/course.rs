@@ -8,7 +8,7 @@ fn every_step_has_an_explanation_for_the_outcome_that_is_simulated() {
     let server = Server::new();
     let first = server.run("");
     let steps = texts(&first["course"], "id");
-    assert_eq!(steps.len(), 9);
+    assert_eq!(steps.len(), 10);
     for step in steps {
         let answer = server.run(&format!("step={step}&round=1"));
         let lesson = &answer["lesson"];
