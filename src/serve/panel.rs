@@ -23,7 +23,7 @@ use crate::{Error, Result};
 /// A trial's memory grows at worst with its requests, so this bounds that too.
 const LONGEST_TRIAL: f64 = 2e6;
 /// What these offer, and which workloads they apply to, depends on the other controls.
-const DEPENDENT: [&str; 3] = ["retention", "buckets", "idle"];
+const DEPENDENT: [&str; 4] = ["retention", "buckets", "breakpoints", "idle"];
 const WORKLOAD: &str = "workload";
 
 pub(super) struct Panel {
@@ -217,6 +217,7 @@ impl Panel {
             let place = error.place.as_deref().unwrap_or_default();
             match labels.iter().find(|(flag, _)| place.starts_with(flag)) {
                 Some((_, label)) => Error { place: Some(label.clone()), field: None, ..error },
+                None if place.starts_with("--set") => Error { place: None, ..error },
                 None => error,
             }
         })?;

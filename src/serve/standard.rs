@@ -18,7 +18,7 @@ struct Standard {
 }
 
 /// In the order of the page.
-const STANDARD: [Standard; 10] = [
+const STANDARD: [Standard; 11] = [
     Standard {
         kind: "rate",
         path: "workload.rpm",
@@ -40,6 +40,14 @@ const STANDARD: [Standard; 10] = [
         label: "Buckets",
         hint: "How many keys the traffic is spread over. The key and the prompt decide where a request goes.",
         scale: Scale::Number,
+    },
+    Standard {
+        kind: "breakpoints",
+        path: "workload.breakpoints",
+        label: "Breakpoints",
+        hint: "Where a request marks its prompt to be cached: at the end of the shared prefix, at its last \
+               message, or at both.",
+        scale: Scale::Names,
     },
     Standard {
         kind: "retention",
@@ -163,6 +171,7 @@ fn exists(kind: &str, load: &Load, config: &Config) -> bool {
     match kind {
         "rate" | "prompt" | "turns" | "idle" => load.trace.is_none(),
         "key" | "buckets" => config.takes_key(),
+        "breakpoints" => config.takes_breakpoints(),
         _ => true,
     }
 }
@@ -185,6 +194,7 @@ fn stops(kind: &str, config: &Config, loads: &[&Load]) -> Vec<Stop> {
             Stop::all(["none", "bucket", "conversation", "request"].into_iter().chain(tenant).chain(logged))
         }
         "buckets" => Stop::all([1, 2, 3, 4, 8, 16, 32, 64, 128, 512]),
+        "breakpoints" => Stop::all([vec!["last"], vec!["prefix"], vec!["prefix", "last"]]),
         "retention" => Stop::all(config.retentions()),
         "prompt" => Stop::all([512, 1024, 2048, 4096, 10_000, 30_000, 60_000, 100_000]),
         "turns" => Stop::all([1, 2, 3, 5, 10, 20, 50]),
@@ -194,7 +204,8 @@ fn stops(kind: &str, config: &Config, loads: &[&Load]) -> Vec<Stop> {
         _ => {
             let measured = Fleet::measured_on(config.provider.name()).into_iter().map(|fleet| fleet.name);
             let busy = config.buckets_help().then(|| "busy".to_owned());
-            let mut names: Vec<String> = ["calm".to_owned()].into_iter().chain(busy).chain(measured).collect();
+            let mut names: Vec<String> =
+                ["calm".to_owned()].into_iter().chain(busy).chain(measured).collect();
             names.extend(Some(config.model.fleet.clone()).filter(|usual| !names.contains(usual)));
             Stop::all(names)
         }

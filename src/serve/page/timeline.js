@@ -51,10 +51,10 @@ export function rowsOfMachines({ machines, requests }) {
  */
 export function drawTimeline(pen, { start_s: start, end_s: end, requests }, all, now, isConversation) {
   const { rem } = pen;
-  const [left, right] = [5.5 * rem, pen.width - (pen.isNarrow ? 6 : 9) * rem];
+  const [left, right] = [5.5 * rem, pen.width - (pen.isNarrow ? 7 : 9) * rem];
   const [top, room] = [1.5 * rem, pen.height - 2.8 * rem];
   const rows = isConversation ? all : all.slice(0, Math.floor(room / (1.25 * rem)));
-  const pitch = Math.min(room / rows.length, 2.6 * rem);
+  const pitch = Math.min(room / rows.length, 3.2 * rem);
   /** @type {(time: number) => number} */
   const x = (time) => left + (right - left) * Math.min(Math.max((time - start) / (end - start), 0), 1);
   /** @type {(row: number) => number} */

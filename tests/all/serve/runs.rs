@@ -120,7 +120,9 @@ fn the_advice_is_what_plan_chooses_and_the_controls_can_follow_it() {
     let workload = "workload = { rpm = 40, prefix_tokens = 6000, key = 'request' }";
     sandbox.write(
         "mine.toml",
-        format!("model = 'gpt-4o'\ntrials = 4\nduration = '1h'\nwarmup = '10m'\n{workload}"),
+        format!(
+            "model = 'gpt-4o'\nprovider = 'openai'\ntrials = 4\nduration = '1h'\nwarmup = '10m'\n{workload}"
+        ),
     );
     let server = Server::start(sandbox, &["mine.toml"]);
     let advice = server.json("/api/plan?rate=50");
