@@ -284,6 +284,3 @@ pub struct Grid {
     /// Row by row; where there is no value, the word to show.
     pub values: Vec<Vec<Result<f64, String>>>,
 }
-
-/// The earlier name of [`LegendKey`].
-pub type Key = LegendKey;

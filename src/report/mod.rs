@@ -127,6 +127,3 @@ impl Report {
         output::write_dir(dir, &files, inputs)
     }
 }
-
-/// The earlier name of [`TableEntry`].
-pub type Entry = TableEntry;

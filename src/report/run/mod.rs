@@ -13,7 +13,7 @@ mod timeline;
 use serde::Serialize;
 
 pub use self::findings::{Evidence, Finding, FindingKind};
-use self::sweep::{Sweep, spread};
+use self::sweep::Sweep;
 use super::{Input, Report, csv};
 use crate::result::RunResult;
 

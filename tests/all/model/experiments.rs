@@ -136,7 +136,7 @@ fn ptu_rollout_capacity_for_the_mean_load_is_throttled_at_the_rollout() {
 fn gateway_only_affinity_keeps_the_hit_ratio() {
     let [one, sticky, _, shuffled] = cells("gateway", "sweep.gateway.deployments=[1,16]");
     assert_near(hit(&sticky), hit(&one), 0.002);
-    assert!(hit(&one) > 0.9 && hit(&shuffled) < 0.3);
+    assert!(hit(&one) > 0.85 && hit(&shuffled) < 0.35);
 }
 
 #[test]

@@ -39,6 +39,7 @@ pub(super) fn of(result: &RunResult, sweep: &Sweep) -> Vec<Finding> {
         cell::rule_of_thumb(sweep),
     ];
     findings.extend(more.into_iter().flatten());
-    findings.sort_by_key(|finding| !finding.answers);
+    // What the answer would be on other fleets stands next to it.
+    findings.sort_by_key(|finding| (!finding.answers, finding.kind != FindingKind::OtherFleets));
     findings
 }
