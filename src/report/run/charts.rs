@@ -36,13 +36,15 @@ fn chosen<'a>(sweep: &'a Sweep, findings: &[Finding]) -> Line<'a> {
     best.flat_map(|best| &best.cells).map(|&cell| &sweep.spots[cell]).collect()
 }
 
+fn has_vendors(sweep: &Sweep) -> bool {
+    sweep.spots.iter().any(|spot| spot.cell.setup.provider != sweep.spots[0].cell.setup.provider)
+}
+
 /// Whether the settings move the bill far more than the tail, so that cost is what decides.
 fn is_about_cost(sweep: &Sweep) -> bool {
     let range =
         |metric: Metric| metric.extremes(&sweep.spots).map_or(0.0, |[least, most]| metric.gap(least, most));
-    let has_vendors =
-        sweep.spots.iter().any(|spot| spot.cell.setup.provider != sweep.spots[0].cell.setup.provider);
-    has_vendors || range(Metric::cost(&sweep.spots)) > 1.5 * range(P95).max(0.1)
+    has_vendors(sweep) || range(Metric::cost(&sweep.spots)) > 1.5 * range(P95).max(0.1)
 }
 
 /// The counted cause that a finding gives for the step from the chosen cell to this one.
@@ -267,7 +269,10 @@ fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
     let cost = if by_workload { PER_1K } else { Metric::cost(&sweep.spots) };
     let mut columns = vec![(HIT, Colour::BLUE), (P95, Colour::RED), (cost, Colour::GREEN)];
     let mut subject = "Hit ratio, latency tail and cost";
-    if is_about_cost(sweep) {
+    if has_vendors(sweep) {
+        // No vendor's speed is known well enough to set it against another's.
+        (subject, columns) = ("Cost and hit ratio", vec![columns[2], columns[0]]);
+    } else if is_about_cost(sweep) {
         columns.rotate_right(1);
         subject = "Cost, hit ratio and latency tail";
     }

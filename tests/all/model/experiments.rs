@@ -148,7 +148,8 @@ fn model_upgrade_reuses_nothing_until_the_prefix_is_marked() {
 
 #[test]
 fn each_report_opens_with_the_answer_to_its_own_question() {
-    let answers: [(&str, &str, &[&str]); 11] = [
+    let answers: [(&str, &str, &[&str]); 12] = [
+        ("keep-alive", "", &["Use “24h”"]),
         ("vendors", "", &["The monthly bill is lowest with"]),
         (
             "claude-lifetime",

@@ -42,10 +42,12 @@ pub(super) fn of(sweep: &Sweep) -> Vec<Finding> {
         };
         let is_contested =
             best.as_ref().is_some_and(|best| best.kind == FindingKind::Best && best.cells.len() > 1);
+        let is_advice =
+            findings.is_empty() && best.as_ref().is_some_and(|best| best.kind == FindingKind::Best);
         let is_many = line.len() > MOST_COMPARED;
         findings.extend(
             best.filter(|_| is_contested || line.len() > 2)
-                .map(|best| best.answering(is_contested || is_many)),
+                .map(|best| best.answering(is_contested || is_many || is_advice)),
         );
         let is_answered = findings.iter().any(|finding| finding.answers);
         findings.extend(named(sweep, axis, line, &lines, !is_answered));

@@ -127,8 +127,8 @@ fn explain(finding: &mut Finding, sweep: &Sweep, axis: &SweepAxis, from: &Spot, 
         if let Some((cause, (shares, part, words))) = highest(parts, |(_, (_, part, _))| *part)
             && part > 0.5
         {
-            let change = if lost > 0.0 { "loss" } else { "gain" };
-            text += &format!(" The {change} in hits is mostly tokens that {}.", words.clause);
+            let change = if lost > 0.0 { "new misses are" } else { "misses that it ends were" };
+            text += &format!(" Most of the {change} tokens that {}.", words.clause);
             finding.causes.push(cause);
             *finding = finding.clone().and(&format!("uncached_share.{cause}"), shares.map(exact));
         }

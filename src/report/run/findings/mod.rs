@@ -25,7 +25,11 @@ pub(super) fn of(result: &RunResult, sweep: &Sweep) -> Vec<Finding> {
         .is_some_and(|first| [FindingKind::NoDifference, FindingKind::TooFewTrials].contains(&first.kind));
     let is_about_misses = findings.first().is_some_and(|first| first.causes.contains(&"misses"));
     findings.splice(..0, cell::one_run(sweep).filter(|_| is_level).map(|finding| finding.answering(true)));
-    findings.extend(change::tail_jump(sweep).map(|jump| jump.answering(is_about_misses)));
+    // Where misses drive the tail, the point at which they start to is the answer.
+    if let Some(jump) = change::tail_jump(sweep) {
+        findings.iter_mut().filter(|_| is_about_misses).for_each(|finding| finding.answers = false);
+        findings.push(jump.answering(is_about_misses));
+    }
     findings.extend(reruns::open_questions(result, sweep));
     let more = [
         reruns::without_hypothesis(result, sweep),
@@ -39,7 +43,9 @@ pub(super) fn of(result: &RunResult, sweep: &Sweep) -> Vec<Finding> {
         cell::rule_of_thumb(sweep),
     ];
     findings.extend(more.into_iter().flatten());
-    // What the answer would be on other fleets stands next to it.
-    findings.sort_by_key(|finding| (!finding.answers, finding.kind != FindingKind::OtherFleets));
+    // What the answer would be under other assumptions stands next to it.
+    findings.sort_by_key(|finding| {
+        (!finding.answers, ![FindingKind::OtherFleets, FindingKind::OpenQuestion].contains(&finding.kind))
+    });
     findings
 }
