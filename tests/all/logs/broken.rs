@@ -80,14 +80,14 @@ fn what_is_ambiguous_names_the_flag_that_settles_it() {
 fn what_is_not_a_log_says_so() {
     assert_refused("", &["empty"]);
     assert_refused("time,input_tokens\n", &["no rows"]);
-    assert_refused(b"PK\x03\x04\x00\x00", &["not a text file"]);
+    assert_refused(b"\x7fELF\x00\x00", &["not a text file"]);
     assert_refused(r#"{"custom_id":"1","body":{"messages":["secret"]}}"#, &["prefixsim check"]);
     assert_refused(r#"{"time_s":0,"status":429}"#, &["no requests", "1 failed"]);
     assert_refused(format!("[{}", TRACE.trim_end()), &["expected `,` or `]`"]);
     assert_refused("[".repeat(100_000), &["log:1:"]);
     assert_refused(
         format!("{}1{}", r#"{"usage":{"-":"#.repeat(50_000), "}}".repeat(50_000)),
-        &["no requests"],
+        &["200 levels"],
     );
     assert_refused(r#"{"resourceSpans":["#.repeat(50_000), &["log:1:"]);
 }
@@ -109,6 +109,8 @@ fn a_column_of_ids_is_not_taken_for_models() {
 
 fn mutated() -> impl Strategy<Value = Vec<u8>> {
     let samples = crate::replay::formats::SAMPLES.map(|sample| sample.text.as_bytes().to_vec());
+    let cases = ["anthropic_columns.csv", "apim.csv", "openrouter.csv", "stream.sse", "usage_api.json"].map(super::case);
+    let samples = [&samples[..], &cases].concat();
     let insertions = [
         "",
         "\"",
@@ -136,7 +138,7 @@ fn mutated() -> impl Strategy<Value = Vec<u8>> {
         "1e9",
     ];
     let edit = (any::<prop::sample::Index>(), 0..4_usize, prop::sample::select(insertions.to_vec()));
-    (prop::sample::select(samples.to_vec()), prop::collection::vec(edit, 1..4)).prop_map(
+    (prop::sample::select(samples), prop::collection::vec(edit, 1..4)).prop_map(
         |(mut bytes, edits)| {
             for (at, removed, inserted) in edits {
                 let at = at.index(bytes.len());
@@ -153,7 +155,11 @@ proptest! {
     #[test]
     fn a_damaged_log_is_read_or_refused_but_never_panics(bytes in mutated()) {
         match read_with(bytes, &[]) {
-            Ok(log) => log.models.iter().for_each(|model| assert_playable(&Trace::from_log(model, Some(1024), 2).unwrap())),
+            Ok(log) => {
+                for model in log.models.iter().filter(|model| model.check_replayable().is_ok()) {
+                    assert_playable(&Trace::from_log(model, Some(1024), 2).unwrap());
+                }
+            }
             Err(error) => prop_assert!(error.to_string().starts_with("log:")),
         }
     }

@@ -1,8 +1,14 @@
 //! Reading logs, and turning them into traces.
 
 mod broken;
+mod counts;
+mod exports;
+mod files;
+mod groups;
 mod inferred;
 mod saved;
+mod sessions;
+mod times;
 mod tree;
 
 use prefixsim::logs::{Log, ReadOptions};
@@ -10,7 +16,37 @@ use prefixsim::trace::Trace;
 
 fn read_with(bytes: impl AsRef<[u8]>, columns: &[(&str, &str)]) -> prefixsim::Result<Log> {
     let columns = columns.iter().map(|(field, header)| (field.to_string(), header.to_string())).collect();
-    Log::from_reader("log", bytes.as_ref(), &ReadOptions { columns, ..ReadOptions::default() })
+    read_as(bytes, ReadOptions { columns, ..ReadOptions::default() })
+}
+
+fn read_as(bytes: impl AsRef<[u8]>, options: ReadOptions) -> prefixsim::Result<Log> {
+    Log::from_reader("log", bytes.as_ref(), &options)
+}
+
+/// An invented log in the shape of a service's own.
+fn case(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/tests/all/logs/cases/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// What `replay` shows of a log.
+fn observed(bytes: impl Into<Vec<u8>>) -> serde_json::Value {
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.pipe(&["replay", "-", "--observed-only", "--json", "--no-files"], bytes).exits(0).json()
+}
+
+/// The calls, and their input, cached and written tokens.
+fn totals(log: &Log) -> [u64; 4] {
+    let requests = log.models.iter().flat_map(|model| &model.requests);
+    requests.fold([0; 4], |sums, request| {
+        let cached = request.cached_tokens().unwrap_or(0);
+        let counts = [request.calls, request.input_tokens, cached, request.written_tokens];
+        std::array::from_fn(|index| sums[index] + u64::from(counts[index]))
+    })
+}
+
+#[track_caller]
+fn assert_noted(log: &Log, words: &str) {
+    assert!(log.notes.iter().any(|note| note.contains(words)), "no `{words}` in {:?}", log.notes);
 }
 
 fn read(bytes: impl AsRef<[u8]>) -> Log {
