@@ -7,13 +7,13 @@ as `--set` does, and `threads` is all cores if left out.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from datetime import date, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from . import _input, _native
 from ._error import PrefixsimError
 from ._input import PathLike, Rows, Source
-from ._result import Chart, CheckResult, Result
+from ._result import Chart, CheckResult, FitResult, Result
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -21,7 +21,18 @@ if TYPE_CHECKING:
     from distributed import Client
     from typing_extensions import Unpack
 
-__all__ = ["Chart", "CheckResult", "PrefixsimError", "Result", "check", "plan", "replay", "run"]
+__all__ = [
+    "Chart",
+    "CheckResult",
+    "FitResult",
+    "PrefixsimError",
+    "Result",
+    "check",
+    "fit",
+    "plan",
+    "replay",
+    "run",
+]
 __version__ = _native.BUILD.partition("+")[0]
 
 
@@ -34,16 +45,33 @@ class _Targets(TypedDict, total=False):
     allow_overflow: bool
 
 
-class _PlanFlags(_Targets, total=False):
+class _Purchase(TypedDict, total=False):
+    growth: float
+    allow_deployment: Sequence[str]
+    commitment: str
+    compare: Sequence[str]
+
+
+class _Reading(TypedDict, total=False):
+    columns: Mapping[str, str] | None
+    block_tokens: int | None
+    since: str | date | timedelta | None
+    until: str | date | timedelta | None
+    time_zone: str | tzinfo | None
+    skip_broken_rows: bool
+
+
+class _PlanFlags(_Targets, _Purchase, _Reading, total=False):
     model: PathLike
     rpm: float
+    peak_rpm: float
     prefix_tokens: int
     prefixes: int
     suffix_tokens: int
     output_tokens: int
     turns: int
     think_time: str | timedelta
-    copies: int
+    copies: float
     provider: str
     deployment: str
     cache_residency: str
@@ -79,26 +107,32 @@ def run(
 def plan(
     source: Source | Rows | None = None,
     *,
-    columns: Mapping[str, str] | None = None,
-    block_tokens: int | None = None,
     set: Mapping[str, Any] | None = None,
     trials: int | None = None,
     seed: int | None = None,
     threads: int | None = None,
     **flags: Unpack[_PlanFlags],
 ) -> Result:
-    """Recommends keys, retention and capacity for a scenario, a log, or `model`, `rpm` and `prefix_tokens`.
+    """Recommends keys, retention and capacity for a scenario, a log, or a file of request bodies.
 
+    With no source, `model`, `rpm` and `prefix_tokens` describe the traffic.
     Where nothing meets the targets, `to_dict()["recommendation"]` is None.
     """
     traffic = _input.given(**flags)
-    targets = {name: traffic.pop(name) for name in _Targets.__annotations__ if name in traffic}
+
+    def take(group: type) -> dict[str, object]:
+        return {name: traffic.pop(name) for name in group.__annotations__ if name in traffic}
+
+    keywords = {
+        "targets": _input.to_json(take(_Targets), ""),
+        "options": _input.to_json(take(_Purchase), ""),
+        "reading": _input.reading(take(_Reading)),
+        "flags": _input.to_json(traffic, ""),
+    }
     return Result(
         _native.plan(
             None if source is None else _input.source(source),
-            _input.to_json(traffic, ""),
-            _input.to_json(targets, ""),
-            (dict(columns or {}), block_tokens),
+            keywords,
             _input.changes(set, trials=trials, seed=seed),
             _input.threads(threads),
         )
@@ -113,6 +147,10 @@ def check(
     provider: str | None = None,
     deployment: str | None = None,
     cache_residency: str | None = None,
+    baseline: PathLike | None = None,
+    max_cost_increase: float | None = None,
+    rpm: float | None = None,
+    scenario: PathLike | None = None,
     deny: Sequence[str] = (),
     allow: Sequence[str] = (),
     show_text: bool = False,
@@ -120,6 +158,7 @@ def check(
     """Finds what defeats the cache or breaks policy in a scenario, in request bodies, or in one `key`.
 
     `model` is the model behind every request, or a dict from deployment names to models.
+    `max_cost_increase` is a share of the `baseline` file's cost: 0.05 for 5%.
     """
     if (source is None) == (key is None):
         raise TypeError("check() takes either a source or a key")
@@ -128,6 +167,10 @@ def check(
         provider=provider,
         deployment=deployment,
         cache_residency=cache_residency,
+        baseline=baseline,
+        max_cost_increase=max_cost_increase,
+        rpm=rpm,
+        scenario=scenario,
         deny=deny,
         allow=allow,
         show_text=show_text,
@@ -140,23 +183,24 @@ def replay(
     log: Source | Rows,
     *,
     model: PathLike | None = None,
-    columns: Mapping[str, str] | None = None,
+    by: str | Sequence[str] | None = None,
     prefix_tokens: int | None = None,
-    block_tokens: int | None = None,
     retention: str | None = None,
     provider: str | None = None,
     fleet: PathLike | None = None,
-    copies: int | None = None,
+    copies: float | None = None,
     observed_only: bool = False,
     show_keys: bool = False,
     set: Mapping[str, Any] | None = None,
     trials: int | None = None,
     seed: int | None = None,
     threads: int | None = None,
+    **reading: Unpack[_Reading],
 ) -> Result:
-    """Shows what a log holds, and what other keys and retention would have done to it.
+    """Shows where a log's money goes, and what other keys and retention would have done to it.
 
-    The log is a path, a data frame, a list of rows, or a dict that holds one, as an export does.
+    The log is a file or a folder, a list of those, a data frame, a list of rows, or a dict that holds
+    one, as an export does.
     """
     named = {
         "retention": retention,
@@ -169,7 +213,36 @@ def replay(
         _native.replay(
             _input.source(log),
             (None if model is None else _input.path(model), observed_only, show_keys),
-            (dict(columns or {}), block_tokens),
+            _input.reading({**reading, "by": by}),
+            _input.changes(None, **named) + _input.changes(set, trials=trials, seed=seed),
+            _input.threads(threads),
+        )
+    )
+
+
+def fit(
+    log: Source | Rows,
+    *,
+    model: PathLike | None = None,
+    prefix_tokens: int | None = None,
+    retention: str | None = None,
+    provider: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    trials: int | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    **reading: Unpack[_Reading],
+) -> FitResult:
+    """Estimates the fleet behind a log, and tests it on the part that the fit did not see.
+
+    The log is anything that `replay` takes.
+    """
+    named = {"retention": retention, "provider": provider, "workload.prefix_tokens": prefix_tokens}
+    return FitResult(
+        _native.fit(
+            _input.source(log),
+            None if model is None else _input.path(model),
+            _input.reading(reading),
             _input.changes(None, **named) + _input.changes(set, trials=trials, seed=seed),
             _input.threads(threads),
         )

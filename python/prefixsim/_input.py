@@ -6,7 +6,7 @@ import json
 import math
 import os
 from collections.abc import Iterable, Mapping
-from datetime import date, timedelta
+from datetime import date, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
 
 from ._error import PrefixsimError
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 Source = PathLike | Mapping[str, Any]
-# A list of dicts, or a data frame.
+# A list of dicts or of paths, or a data frame.
 Rows = Iterable[Any]
 
 MAX_DEPTH = 64
@@ -39,21 +39,61 @@ def scenario(value: Source) -> NativeSource:
 
 
 def source(value: Source | Rows) -> NativeSource:
-    """A name, a scenario, or else rows as JSON Lines, so that a message's line is a row's number."""
+    """A name, paths, a scenario, or else rows as JSON Lines, so that a message's line is a row's number."""
     if isinstance(value, str | os.PathLike):
         return path(value)
     if isinstance(value, Mapping):
         return scenario(value) if {"workload", "scenario"} & set(value) else {"rows": _row(value)}
-    if hasattr(value, "to_json"):
-        precise = {"date_format": "iso", "date_unit": "us", "double_precision": 15}
-        return {"rows": value.to_json(orient="records", lines=True, **precise)}
-    return {"rows": "\n".join(map(_row, value))}
+    if hasattr(value, "write_ndjson"):
+        # A Polars frame.
+        return {"rows": value.write_ndjson()}
+    if hasattr(value, "to_json") and hasattr(value, "columns"):
+        return {"rows": _frame(value)}
+    items = list(value)
+    if items and all(isinstance(item, str | os.PathLike) for item in items):
+        return {"paths": [path(item) for item in items]}
+    return {"rows": "\n".join(map(_row, items))}
+
+
+def _frame(frame: Any) -> str:
+    """A pandas frame as JSON Lines, with its index as a column if that has a name or holds times."""
+    names = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    if names:
+        frame = frame.reset_index(names)
+    elif frame.index.dtype.kind in "Mm" and frame.index.name is None and "time" not in frame.columns:
+        frame = frame.rename_axis("time").reset_index()
+    if repeated := list(frame.columns[frame.columns.duplicated()]):
+        raise PrefixsimError(f"log: two columns are called `{repeated[0]}`\n  help: drop or rename one")
+    frame = frame.copy(deep=False)
+    for name in frame.select_dtypes("timedelta"):
+        frame[name] = frame[name].map(_seconds, na_action="ignore")
+    precise = {"date_format": "iso", "date_unit": "us", "double_precision": 15}
+    return str(frame.to_json(orient="records", lines=True, default_handler=str, **precise))
+
+
+def _seconds(span: timedelta) -> str:
+    return f"{span.total_seconds():f}".rstrip("0").rstrip(".") + "s"
+
+
+def reading(keywords: Mapping[str, Any]) -> str:
+    """The keywords that say how to read a log, as JSON."""
+    plain = given(**keywords)
+    if isinstance(plain.get("by"), str):
+        plain["by"] = [plain["by"]]
+    if isinstance(plain.get("time_zone"), tzinfo):
+        plain["time_zone"] = str(plain["time_zone"])
+    for name in {"since", "until"} & set(plain):
+        bound = plain[name]
+        plain[name] = _seconds(bound) if isinstance(bound, timedelta) else str(bound)
+    return to_json(plain, "")
 
 
 def _row(row: object) -> str:
     def plain(value: Any) -> object:
         if isinstance(value, date):
             return value.isoformat()
+        if isinstance(value, timedelta):
+            return _seconds(value)
         if hasattr(value, "tolist"):
             return value.tolist()
         if hasattr(value, "model_dump"):
@@ -113,7 +153,7 @@ def _plain(value: Any, field: str, depth: int) -> object:
         case os.PathLike():
             return path(value)
         case timedelta():
-            return f"{value.total_seconds():f}".rstrip("0").rstrip(".") + "s"
+            return _seconds(value)
         case Mapping():
             return {str(key): inner(item, key) for key, item in value.items()}
         case list() | tuple() | range():

@@ -2,10 +2,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias, final
 
-# A name, or JSON under "scenario" or "rows".
-NativeSource: TypeAlias = str | dict[str, str]
+# A name, or JSON under "scenario" or "rows", or a list under "paths".
+NativeSource: TypeAlias = str | dict[str, str] | dict[str, list[str]]
 _Changes: TypeAlias = list[tuple[str, str]]
-_Reading: TypeAlias = tuple[dict[str, str], int | None]
 
 BUILD: str
 
@@ -14,8 +13,6 @@ class Outcome:
     @property
     def json(self) -> str: ...
     @property
-    def folder(self) -> Path: ...
-    @property
     def notes(self) -> list[str]: ...
     def rows(self) -> str: ...
     def text(self) -> str: ...
@@ -23,7 +20,7 @@ class Outcome:
     def chart_names(self) -> list[str]: ...
     def svg(self, index: int) -> str: ...
     def png(self, index: int) -> bytes: ...
-    def write(self, folder: str | Path) -> list[Path]: ...
+    def write(self, folder: str | None) -> list[Path]: ...
 
 @final
 class Study:
@@ -37,17 +34,22 @@ class Study:
 def answer(task: str, traces: dict[int, bytes], carry_on: Callable[[], None]) -> str: ...
 def plan(
     source: NativeSource | None,
-    flags: str,
-    targets: str,
-    reading: _Reading,
+    keywords: dict[str, str],
     changes: _Changes,
     threads: int | None,
 ) -> Outcome: ...
-def check(source: NativeSource | None, key: str, options: str) -> tuple[str, str]: ...
+def check(source: NativeSource | None, key: str, options: str) -> tuple[str, str, str]: ...
+def fit(
+    log: NativeSource,
+    model: str | None,
+    reading: str,
+    changes: _Changes,
+    threads: int | None,
+) -> Outcome: ...
 def replay(
     log: NativeSource,
     options: tuple[str | None, bool, bool],
-    reading: _Reading,
+    reading: str,
     changes: _Changes,
     threads: int | None,
 ) -> Outcome: ...

@@ -23,7 +23,7 @@ def _say(notes: list[str]) -> None:
 
 
 class Result:
-    """The result of `run`, `plan` or `replay`. As text, it is what the command prints."""
+    """The result of `run`, `plan`, `replay` or `fit`. As text, it is what the command prints."""
 
     def __init__(self, outcome: _native.Outcome) -> None:
         self._outcome = outcome
@@ -33,8 +33,23 @@ class Result:
         """What the command prints with `--json`."""
         return dict(json.loads(self._outcome.json))
 
-    def to_pandas(self) -> pandas.DataFrame:
-        """A row for each cell: its settings, then each figure under its dotted path, such as `ttft_s.p95`."""
+    def to_pandas(self, part: str | None = None) -> pandas.DataFrame:
+        """A row for each cell: its settings, then each figure under its dotted path, such as `ttft_s.p95`.
+
+        With `part`, a row for each item of that list in `to_dict()`, such as `diagnosis` or `purchase`.
+        """
+        import pandas
+
+        if part is None:
+            return self._table()
+        lists = {name: items for name, items in self.to_dict().items() if isinstance(items, list)}
+        if part not in lists:
+            raise PrefixsimError(f"the result has no list `{part}`\n  help: it has {', '.join(lists)}")
+        return pandas.json_normalize(
+            [item if isinstance(item, dict) else {part: item} for item in lists[part]]
+        )
+
+    def _table(self) -> pandas.DataFrame:
         import pandas
 
         return pandas.DataFrame(json.loads(self._outcome.rows())).dropna(axis="columns", how="all")
@@ -46,7 +61,7 @@ class Result:
 
     def write(self, folder: _input.PathLike | None = None) -> list[Path]:
         """Writes the command's report, by default in `output/NAME`. Returns its files, the page first."""
-        return self._outcome.write(self._outcome.folder if folder is None else _input.path(folder))
+        return self._outcome.write(None if folder is None else _input.path(folder))
 
     def __repr__(self) -> str:
         return self._outcome.text()
@@ -59,6 +74,27 @@ class Result:
         # The other two keep Jupyter from reading a pair of prices as a formula.
         classes = "prefixsim mathjax_ignore tex2jax_ignore"
         return f'<style>.prefixsim {{{style}}}</style><div class="{classes}">{body}</div>'
+
+
+class FitResult(Result):
+    """The result of `fit`. Its `to_pandas()` has a row for each fitted field, with its interval."""
+
+    def _table(self) -> pandas.DataFrame:
+        import pandas
+
+        return pandas.DataFrame(
+            [{"field": name, **figure} for name, figure in self.to_dict()["fleet"].items()]
+        )
+
+    def save_fleet(self, path: _input.PathLike) -> Path:
+        """Writes the fitted fleet to a new `.toml` file, which other functions take as `fleet`."""
+        file, text = Path(_input.path(path)), self.to_dict()["fleet_file"].encode()
+        if file.suffix != ".toml":
+            raise PrefixsimError(f"{file}: a fleet is saved as TOML\n  help: end the name in .toml")
+        if file.exists() and file.read_bytes() != text:
+            raise PrefixsimError(f"{file}: it holds something else\n  help: remove it, or name another file")
+        file.write_bytes(text)
+        return file
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,8 +129,8 @@ class Chart:
 class CheckResult:
     """The findings of `check`. It is true if none is an error."""
 
-    def __init__(self, as_json: str, text: str) -> None:
-        self._json, self._text = as_json, text
+    def __init__(self, as_json: str, text: str, markdown: str) -> None:
+        self._json, self._text, self._markdown = as_json, text, markdown
         _say(self.to_dict()["notes"])
 
     def to_dict(self) -> dict[str, Any]:
@@ -107,6 +143,10 @@ class CheckResult:
 
         findings = self.findings
         return pandas.DataFrame(findings, columns=None if findings else ["code", "severity", "message"])
+
+    def to_markdown(self) -> str:
+        """What the command prints with `--markdown`, for a pull request."""
+        return self._markdown
 
     @property
     def findings(self) -> list[dict[str, Any]]:

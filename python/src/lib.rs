@@ -9,7 +9,7 @@ mod study;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::commands::{check, plan, replay};
+    use crate::commands::{check, fit, plan, replay};
     #[pymodule_export]
     use crate::outcome::Outcome;
     #[pymodule_export]

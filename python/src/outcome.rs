@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
-use prefixsim::report::{Chart, Report, default_dir, flat_row};
+use prefixsim::report::{Chart, Explained, Report, flat_row};
 use prefixsim::result::Cell;
 use prefixsim::{Error, Result, RunResult};
 use pyo3::prelude::*;
@@ -13,39 +13,47 @@ use crate::call::{call, raise};
 
 type LazyReport = LazyLock<Report, Box<dyn FnOnce() -> Report + Send>>;
 
+/// What is kept of a result beside its report.
+pub(crate) struct Summary {
+    /// Of the folder that the command line would write to.
+    name: String,
+    /// What `--json` prints.
+    json: String,
+    cells: Vec<Cell>,
+    notes: Vec<String>,
+    /// The files that were read, which writing the report must not replace.
+    inputs: Vec<PathBuf>,
+}
+
+impl Summary {
+    pub(crate) fn new(
+        name: String,
+        result: &impl Serialize,
+        cells: &[Cell],
+        notes: &[String],
+        inputs: Vec<PathBuf>,
+    ) -> Result<Self> {
+        let json = serde_json::to_string(result).map_err(Error::new)?;
+        Ok(Self { name, json, cells: cells.to_vec(), notes: notes.to_vec(), inputs })
+    }
+}
+
 #[pyclass(frozen, module = "prefixsim._native")]
 pub(crate) struct Outcome {
-    /// What `--json` prints.
-    #[pyo3(get)]
-    json: String,
-    /// The folder that the command line would write to.
-    #[pyo3(get)]
-    folder: PathBuf,
-    #[pyo3(get)]
-    notes: Vec<String>,
-    cells: Vec<Cell>,
+    summary: Summary,
     report: Arc<LazyReport>,
 }
 
 impl Outcome {
-    /// `parts` gives the result's name, cells and notes.
-    pub(crate) fn new<T: Serialize + Send + 'static>(
-        result: T,
-        parts: impl FnOnce(&T) -> (String, &[Cell], &[String]),
-        report: fn(&T) -> Report,
-    ) -> Result<Self> {
-        let (name, cells, notes) = parts(&result);
-        Ok(Self {
-            json: serde_json::to_string(&result).map_err(Error::new)?,
-            folder: default_dir(&name),
-            notes: notes.to_vec(),
-            cells: cells.to_vec(),
-            report: Arc::new(LazyLock::new(Box::new(move || report(&result)))),
-        })
+    /// The report is made only if it is asked for.
+    pub(crate) fn new(summary: Summary, report: impl FnOnce() -> Report + Send + 'static) -> Self {
+        Self { summary, report: Arc::new(LazyLock::new(Box::new(report))) }
     }
 
-    pub(crate) fn of_run(result: RunResult) -> Result<Self> {
-        Self::new(result, |run| (run.name().to_owned(), &run.cells, &run.notes), Report::of_run)
+    pub(crate) fn of_run(result: RunResult, inputs: Vec<PathBuf>) -> Result<Self> {
+        let name = result.name().to_owned();
+        let summary = Summary::new(name, &Explained::new(&result), &result.cells, &result.notes, inputs)?;
+        Ok(Self::new(summary, move || Report::of_run(&result)))
     }
 
     fn chart(&self, index: usize) -> &Chart {
@@ -55,9 +63,19 @@ impl Outcome {
 
 #[pymethods]
 impl Outcome {
+    #[getter]
+    fn json(&self) -> &str {
+        &self.summary.json
+    }
+
+    #[getter]
+    fn notes(&self) -> Vec<String> {
+        self.summary.notes.clone()
+    }
+
     /// The rows of `results.csv`, as JSON.
     fn rows(&self, py: Python<'_>) -> PyResult<String> {
-        let rows = || serde_json::to_string(&self.cells.iter().map(flat_row).collect::<Vec<_>>());
+        let rows = || serde_json::to_string(&self.summary.cells.iter().map(flat_row).collect::<Vec<_>>());
         py.detach(rows).map_err(|cause| raise(Error::new(cause)))
     }
 
@@ -81,8 +99,12 @@ impl Outcome {
         py.detach(|| self.chart(index).png())
     }
 
-    fn write(&self, py: Python<'_>, folder: PathBuf) -> PyResult<Vec<PathBuf>> {
-        let report = self.report.clone();
-        call(py, None, move |_| report.write(&folder))
+    fn write(&self, py: Python<'_>, folder: Option<PathBuf>) -> PyResult<Vec<PathBuf>> {
+        let (report, name, inputs) =
+            (self.report.clone(), self.summary.name.clone(), self.summary.inputs.clone());
+        call(py, None, move |_| {
+            let folder = folder.unwrap_or_else(|| report.free_dir(&name, &inputs));
+            report.write_keeping(&folder, &inputs)
+        })
     }
 }

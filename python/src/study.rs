@@ -3,6 +3,7 @@
 //! A task holds its cells with every file already read, so a worker opens and resolves nothing.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use prefixsim::result::{Cell, Jackknife};
@@ -42,17 +43,19 @@ pub(crate) struct Study {
     /// [`Piece::traces`] for each cell.
     played: Vec<Vec<Option<usize>>>,
     threads: Threads,
+    /// The files that the scenario read.
+    inputs: Vec<PathBuf>,
 }
 
 #[pymethods]
 impl Study {
     #[new]
     fn new(py: Python<'_>, scenario: Source, changes: Changes, threads: Threads) -> PyResult<Self> {
-        let study = Arc::new(call(py, threads, move |_| {
+        let (study, inputs) = call(py, threads, move |_| {
             let mut scenario = scenario.scenario()?;
             apply(&changes, &mut scenario)?;
-            scenario.resolve()
-        })?);
+            Ok((Arc::new(scenario.resolve()?), scenario.files_read()))
+        })?;
         let (mut traces, mut numbers) = (Vec::new(), BTreeMap::new());
         let mut number = |trace: &Arc<Trace>| {
             *numbers.entry(Arc::as_ptr(trace)).or_insert_with(|| {
@@ -64,12 +67,12 @@ impl Study {
         let played = cells
             .map(|config| config.loads.iter().map(|load| load.trace.as_ref().map(&mut number)).collect())
             .collect();
-        Ok(Self { study, traces, played, threads })
+        Ok(Self { study, traces, played, threads, inputs })
     }
 
     fn run(&self, py: Python<'_>) -> PyResult<Outcome> {
-        let study = self.study.clone();
-        call(py, self.threads, move |progress| Outcome::of_run(sweep::run(&study, progress)?))
+        let (study, inputs) = (self.study.clone(), self.inputs.clone());
+        call(py, self.threads, move |progress| Outcome::of_run(sweep::run(&study, progress)?, inputs))
     }
 
     /// Each cell's batches, its work in requests, and the requests in its traces.
@@ -102,7 +105,7 @@ impl Study {
 
     /// The result, from the answers to tasks that cover every cell and batch in order.
     fn finish(&self, py: Python<'_>, answers: Vec<PyBackedStr>) -> PyResult<Outcome> {
-        let study = self.study.clone();
+        let (study, inputs) = (self.study.clone(), self.inputs.clone());
         call(py, self.threads, move |progress| {
             let (mut cells, mut batches) = (Vec::new(), Vec::new());
             for answer in answers {
@@ -123,7 +126,7 @@ impl Study {
                     }
                 }
             }
-            Outcome::of_run(sweep::finish(&study, cells, progress)?)
+            Outcome::of_run(sweep::finish(&study, cells, progress)?, inputs)
         })
     }
 }

@@ -80,13 +80,46 @@ def test_replay_takes_a_path_a_frame_or_rows(as_json, log):
         assert prefixsim.replay(source, model="gpt-5.2", fleet="busy", trials=2).to_dict() == expected
 
 
+def test_fit_and_plan_take_a_frame(as_json, log):
+    frame = pandas.read_csv(log, dtype={"key": str})
+    fitted = prefixsim.fit(frame, model="gpt-5.2", trials=2)
+    assert fitted.to_dict() == as_json("fit", "log.csv", "--model", "gpt-5.2", "--trials", "2")
+    assert list(fitted.to_pandas().field) == list(fitted.to_dict()["fleet"])
+    assert prefixsim.replay(frame, fleet=fitted.save_fleet("fleet.toml"), trials=2).to_dict()["cells"]
+
+    ours = prefixsim.plan(frame, model="gpt-5.2", growth=1.5, trials=2).to_dict()
+    theirs = as_json("plan", "log.csv", "--model", "gpt-5.2", "--growth", "1.5", "--trials", "2")
+    assert [cell["hit_ratio"] for cell in ours["cells"]] == [cell["hit_ratio"] for cell in theirs["cells"]]
+
+
+def test_a_frame_keeps_its_index_zone_and_durations():
+    times = pandas.date_range("2026-10-05 09:00:01", periods=4, freq="10s", tz="Asia/Seoul")
+    latencies = pandas.to_timedelta([1.5, 1.5, None, 1.5], unit="s")
+    frame = pandas.DataFrame({"input_tokens": 5000, "latency": latencies, "user": "u"}, index=times)
+    result = prefixsim.replay(frame, since=times[1], by="user", observed_only=True)
+    observed = result.to_dict()["observed"]
+    assert (observed["requests"], observed["start_s"]) == (3, times[1].timestamp())
+    assert observed["total_s"]["p50"] == 1.5
+    assert len(result.to_pandas("groups")) == 1
+
+
+def test_several_logs_are_one_and_a_report_spares_them(log):
+    Path("copy").mkdir()
+    Path("copy/results.csv").write_bytes(log.read_bytes())
+    result = prefixsim.replay([log, "copy"], trials=2)
+    assert result.to_dict()["observed"]["requests"] == len(pandas.read_csv(log))
+    with pytest.raises(prefixsim.PrefixsimError, match="input"):
+        result.write("copy")
+    assert Path("copy/results.csv").read_bytes() == log.read_bytes()
+
+
 def test_the_example_makes_a_chart(log):
     pandas.read_csv(log, dtype=str).assign(model="gpt-5.2").to_csv(log, index=False)
     subprocess.run([sys.executable, Path(__file__).parents[1] / "examples/review.py", log], check=True)
     assert Path("review.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("name", ["run", "plan", "check", "replay"])
+@pytest.mark.parametrize("name", ["run", "plan", "check", "replay", "fit"])
 def test_errors_have_the_commands_message(command, name):
     Path("bad.toml").write_text("model = 'gpt-5.2'\n[[workload]]\nrmp = 3\n")
     with pytest.raises(prefixsim.PrefixsimError) as error:
@@ -103,6 +136,7 @@ def test_errors_have_the_commands_message(command, name):
         (lambda: prefixsim.run(executor="localhost"), "executor"),
         (lambda: prefixsim.plan(SCENARIO, turns=-1), "turns"),
         (lambda: prefixsim.plan(SCENARIO, p96=1), "p96"),
+        (lambda: prefixsim.replay("log.csv", sinse="1d"), "sinse"),
         (lambda: prefixsim.check(SCENARIO, provider="azur"), "provider: .* `azure`"),
     ],
 )
