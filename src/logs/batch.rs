@@ -2,8 +2,9 @@
 
 use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::Mutex;
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::fields::Fields;
 use super::formats::{COLUMNS, Field};
@@ -12,13 +13,16 @@ use super::labels::{self, LabelKind};
 use super::names::{folded, format_of};
 use super::numbers::Locale;
 use super::options::{DEFAULT_BLOCK_TOKENS, ReadOptions};
-use super::paths::{TOP, Vocabulary};
+use super::paths::{KeyPaths, TOP, Vocabulary};
 use super::prompts::TEXT_BLOCK;
 use super::record::{self, Record};
 use super::row::{Row, list_items};
 use super::sessions::SessionLine;
 use super::skip::Skip;
 use crate::{Error, Result};
+
+/// Rows whose keys are data, such as ids, would otherwise make the paths grow without end.
+const MOST_PATHS_KEPT: usize = 2000;
 
 pub(super) struct Batch<'n> {
     pub(super) file: usize,
@@ -101,9 +105,13 @@ pub(super) enum Prompt {
 /// What every chunk is parsed with.
 #[derive(Clone, Copy)]
 pub(super) struct Context<'v, 'n> {
-    pub(super) vocabulary: Vocabulary<'v, 'n>,
+    pub(super) vocabulary: Vocabulary<'n>,
     pub(super) options: &'v ReadOptions,
     pub(super) has_several_files: bool,
+    /// Columns that have turned out to be no use as labels.
+    pub(super) dropped: &'v FxHashSet<String>,
+    /// The paths that earlier chunks met.
+    pub(super) spare_paths: &'v Mutex<Vec<KeyPaths<'n>>>,
 }
 
 pub(super) fn parse<'n>(mut chunk: Chunk, context: Context<'_, 'n>) -> Batch<'n> {
@@ -139,6 +147,9 @@ pub(super) fn parse<'n>(mut chunk: Chunk, context: Context<'_, 'n>) -> Batch<'n>
     }
     let Parser { row, rows, text, .. } = parser;
     let unread_cached = row.unread_cached.map(|path| labels::printable(&row.paths.all[path].dotted, 80));
+    if let (..MOST_PATHS_KEPT, Ok(mut spare)) = (row.paths.all.len(), context.spare_paths.lock()) {
+        spare.push(row.paths);
+    }
     Batch { file: chunk.file, rows, blocks: row.blocks, text, unread_cached, fault: chunk.fault }
 }
 
@@ -148,7 +159,7 @@ fn is_unfinished(json: &str) -> bool {
 
 struct Parser<'v, 'n> {
     context: Context<'v, 'n>,
-    row: Row<'v, 'n>,
+    row: Row<'n>,
     file: usize,
     /// A table's, which JSON has none of.
     locale: Option<Locale>,
@@ -165,7 +176,9 @@ struct Parser<'v, 'n> {
 
 impl<'v, 'n> Parser<'v, 'n> {
     fn new(chunk: &Chunk, context: Context<'v, 'n>) -> Self {
-        let mut row = Row::new(context.vocabulary);
+        let spare = context.spare_paths.lock().ok().and_then(|mut spare| spare.pop());
+        let mut row = Row::new(spare.unwrap_or_else(|| KeyPaths::new(context.vocabulary)));
+        row.paths.drop_labels(context.dropped);
         row.blocks.reserve(chunk.text.len() / 8);
         let field_named = |typed: &'v String| {
             COLUMNS

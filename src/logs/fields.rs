@@ -16,7 +16,7 @@ pub(super) const NO: &[&str] = &["false", "f", "no", "0", "0.0"];
 pub(super) const YES: &[&str] = &["true", "t", "yes", "1", "1.0"];
 
 pub(super) struct Fields<'r, 'n> {
-    row: &'r Row<'r, 'n>,
+    row: &'r Row<'n>,
     pub(super) format_index: usize,
     locale: Locale,
     /// For each field, 1 more than its index in the row's values; 0 if it is missing.
@@ -37,7 +37,7 @@ pub(super) struct Start<'n> {
 
 impl<'r, 'n> Fields<'r, 'n> {
     #[inline]
-    pub(super) fn new(row: &'r Row<'r, 'n>, format: usize, locale: Locale) -> Result<Self> {
+    pub(super) fn new(row: &'r Row<'n>, format: usize, locale: Locale) -> Result<Self> {
         if row.unreadable.iter().any(|name| name.is_blocks) {
             return Err(Error::new("the block ids must be a list of whole numbers or strings")
                 .help("mend or remove that row"));
@@ -210,10 +210,14 @@ impl<'n> Value<'_, 'n> {
 
     #[inline]
     fn instant(&self, locale: Locale) -> Result<Start<'n>> {
-        let unit = self.meaning.unit;
+        let mut unit = self.meaning.unit;
         let number = match self.text.parse::<u64>() {
             Ok(whole) => Ok(whole as f64),
             Err(_) if self.text.contains(':') => Err(numbers::NOT_A_NUMBER),
+            Err(_) if let Some(Ok(seconds)) = self.text.strip_suffix('s').map(str::parse) => {
+                unit = Unit::Micros(1e6);
+                Ok(seconds)
+            }
             Err(_) => numbers::decimal(self.text, locale, matches!(unit, Unit::Micros(..1e6))),
         };
         let stamp = match (number, unit) {

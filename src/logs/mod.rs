@@ -24,7 +24,7 @@ mod labels;
 mod log;
 mod meaning;
 mod model;
-pub(crate) mod names;
+mod names;
 mod numbers;
 mod options;
 mod paths;
@@ -51,39 +51,3 @@ pub use skip::Skip;
 pub(crate) use {input::each_json_row, stamp::parse_time};
 
 pub use crate::catalog::Tier;
-
-// What `check` still calls.
-#[cfg(feature = "tokenizer")]
-pub(crate) mod timestamp {
-    pub(crate) struct Reading(crate::units::Time);
-    impl Reading {
-        pub(crate) fn unambiguous(self) -> Option<crate::units::Time> {
-            Some(self.0)
-        }
-    }
-    pub(crate) fn parse(text: &str) -> Option<Reading> {
-        super::parse_time(text).map(Reading)
-    }
-}
-#[cfg(feature = "tokenizer")]
-pub(crate) mod source {
-    pub(crate) struct Chunk {
-        pub(crate) text: Vec<u8>,
-        pub(crate) ends: Vec<usize>,
-        pub(crate) lines: Vec<u64>,
-    }
-    pub(crate) fn is_remark(_: &[u8]) -> bool {
-        false
-    }
-    pub(crate) fn split(
-        bytes: impl std::io::Read,
-        _: &super::names::Names,
-        sender: std::sync::mpsc::SyncSender<Chunk>,
-    ) -> crate::Result<()> {
-        super::each_json_row(bytes, |line, text| {
-            sender
-                .send(Chunk { text: text.into(), ends: vec![text.len()], lines: vec![line] })
-                .map_err(crate::Error::new)
-        })
-    }
-}

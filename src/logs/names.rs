@@ -42,6 +42,13 @@ pub(super) struct Meaning {
     pub(super) rank: u32,
 }
 
+impl Meaning {
+    /// Whether a `--column` flag gave it.
+    pub(super) fn is_chosen(self) -> bool {
+        self.rank == 0
+    }
+}
+
 /// All that is known of one name.
 #[derive(Debug, Default)]
 pub(super) struct Name {
@@ -61,14 +68,14 @@ pub(super) struct Name {
     awaited: AtomicBool,
 }
 
-pub(crate) struct Names {
+pub(super) struct Names {
     names: FxHashMap<Vec<u8>, Name>,
     /// The headers given by `--column`.
     chosen: Vec<String>,
 }
 
 impl Names {
-    pub(crate) fn new(columns: &BTreeMap<String, String>) -> Result<Self> {
+    pub(super) fn new(columns: &BTreeMap<String, String>) -> Result<Self> {
         let mut names = Self { names: FxHashMap::default(), chosen: columns.values().cloned().collect() };
         let chosen =
             columns.iter().map(|(field, header)| Ok((column(field)?, header))).collect::<Result<Vec<_>>>()?;

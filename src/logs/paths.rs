@@ -1,4 +1,4 @@
-//! The keys that a chunk's rows have, each with what is to be done with its value.
+//! The keys that rows have, each with what is to be done with its value.
 
 use std::hash::BuildHasher;
 
@@ -33,12 +33,10 @@ const NOT_READS: [&str; 17] = [
 
 /// All that says what to do with a key.
 #[derive(Clone, Copy)]
-pub(super) struct Vocabulary<'v, 'n> {
+pub(super) struct Vocabulary<'n> {
     pub(super) names: &'n Names,
     /// The columns to group by, as the user spelt them.
-    pub(super) chosen: &'v [String],
-    /// Columns that have turned out to be no use as labels.
-    pub(super) dropped: &'v FxHashSet<String>,
+    pub(super) chosen: &'n [String],
 }
 
 /// One key of one object.
@@ -65,8 +63,15 @@ pub(super) struct KeyPath<'n> {
     pub(super) is_wanted: bool,
 }
 
-pub(super) struct KeyPaths<'v, 'n> {
-    vocabulary: Vocabulary<'v, 'n>,
+impl KeyPath<'_> {
+    fn has_use(&self) -> bool {
+        self.name.is_some() || self.label.is_some() || self.looks_cached || self.is_entered
+    }
+}
+
+/// Working out what a key is for takes far longer than reading it, so these outlive a chunk.
+pub(super) struct KeyPaths<'n> {
+    vocabulary: Vocabulary<'n>,
     pub(super) all: Vec<KeyPath<'n>>,
     by_hash: FxHashMap<u64, usize>,
     last: usize,
@@ -75,10 +80,18 @@ pub(super) struct KeyPaths<'v, 'n> {
 /// The index of the path of the row itself.
 pub(super) const TOP: usize = 0;
 
-impl<'v, 'n> KeyPaths<'v, 'n> {
-    pub(super) fn new(vocabulary: Vocabulary<'v, 'n>) -> Self {
+impl<'n> KeyPaths<'n> {
+    pub(super) fn new(vocabulary: Vocabulary<'n>) -> Self {
         let top = KeyPath { parent: usize::MAX, holds_labels: true, ..KeyPath::default() };
         Self { vocabulary, all: vec![top], by_hash: FxHashMap::default(), last: TOP }
+    }
+
+    /// Stops taking the labels of columns that have turned out to be no use.
+    pub(super) fn drop_labels(&mut self, dropped: &FxHashSet<String>) {
+        for path in &mut self.all {
+            path.label.take_if(|(kind, name)| *kind != LabelKind::Chosen && dropped.contains(name));
+            path.is_wanted = path.has_use();
+        }
     }
 
     /// The index of the path of a key, as JSON spells it, in the object at `parent`.
@@ -105,7 +118,7 @@ impl<'v, 'n> KeyPaths<'v, 'n> {
     }
 
     fn describe(&self, parent: usize, key: &[u8]) -> KeyPath<'n> {
-        let Vocabulary { names, chosen, dropped } = self.vocabulary;
+        let Vocabulary { names, chosen } = self.vocabulary;
         let above = &self.all[parent];
         let mut spelt = String::from_utf8_lossy(key).into_owned();
         if spelt.contains('\\') {
@@ -128,7 +141,6 @@ impl<'v, 'n> KeyPaths<'v, 'n> {
         let is_named = |name: &&String| [&whole, &folded(short)].contains(&&folded(name));
         path.label = match chosen.iter().find(is_named) {
             Some(name) if kind != Some(LabelKind::Tags) => Some((LabelKind::Chosen, name.clone())),
-            _ if dropped.contains(short) => None,
             _ => kind
                 .filter(|kind| above.holds_labels || (*kind == LabelKind::Known && above.key == b"payload"))
                 .map(|kind| (kind, short.to_owned())),
@@ -143,11 +155,7 @@ impl<'v, 'n> KeyPaths<'v, 'n> {
         let is_about_cache = own_text.contains("cache") || (own_text.contains("read") && above.looks_cached);
         path.looks_cached =
             !is_read && is_about_cache && !NOT_READS.iter().any(|part| own_text.contains(part));
-        path.is_wanted = path.name.is_some()
-            || path.label.is_some()
-            || path.looks_cached
-            || path.holds_labels
-            || path.is_entered;
+        path.is_wanted = path.has_use();
         path
     }
 }

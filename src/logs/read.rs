@@ -4,6 +4,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use rayon::prelude::*;
@@ -93,9 +94,10 @@ fn gather<'n>(
     chunks: Receiver<Chunk>,
     collector: &mut Collector<'_, 'n>,
     names: &'n Names,
-    options: &ReadOptions,
+    options: &'n ReadOptions,
     has_several_files: bool,
 ) -> Result<()> {
+    let (vocabulary, spare_paths) = (Vocabulary { names, chosen: &options.by }, Mutex::default());
     let mut parsed: Vec<Batch> = Vec::new();
     loop {
         let (mut round, mut bytes) = (Vec::new(), 0);
@@ -108,8 +110,8 @@ fn gather<'n>(
             return collector.end_file();
         }
         let dropped = collector.grouping.dropped.clone();
-        let vocabulary = Vocabulary { names, chosen: &options.by, dropped: &dropped };
-        let context = Context { vocabulary, options, has_several_files };
+        let context =
+            Context { vocabulary, options, has_several_files, dropped: &dropped, spare_paths: &spare_paths };
         let (gathered, next) = rayon::join(
             || parsed.drain(..).try_for_each(|batch| collector.add(batch)),
             || round.into_par_iter().with_max_len(1).map(|chunk| batch::parse(chunk, context)).collect(),

@@ -127,10 +127,16 @@ fn skip(fields: &Fields) -> Option<Skip> {
 
 #[inline]
 fn calls(fields: &Fields) -> Result<Option<u32>> {
-    // `requests` and `calls` may also name a list.
-    let Some(value) = fields.get(Field::Calls).filter(|value| !value.text.starts_with(['[', '{'])) else {
+    let Some(value) = fields.get(Field::Calls) else { return Ok(None) };
+    // In a record of one request, `requests` or `request_count` is a list or a running count.
+    let format = fields.format();
+    let is_one_request =
+        !format.marks.is_empty() || fields.get(Field::Id).is_some_and(|id| id.name.spelling != "id");
+    if value.text.starts_with(['[', '{'])
+        || (is_one_request && !format.is_summed && !value.meaning.is_chosen())
+    {
         return Ok(None);
-    };
+    }
     let calls = fields.count(Field::Calls)?.map(u32::try_from).transpose();
     calls.map_err(|_| value.error("is over the limit of 4 billion calls"))
 }

@@ -4,19 +4,19 @@ use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use jiter::{Jiter, Peek};
+use jiter::{Jiter, NumberInt, Peek};
 use regex_lite::{Captures, Regex};
 use rustc_hash::FxBuildHasher;
 
 use super::labels::{self, LabelKind};
 use super::names::Name;
 use super::numbers::is_blank;
-use super::paths::{KeyPaths, TOP, Vocabulary};
+use super::paths::{KeyPaths, TOP};
 
 /// Reused from row to row, so that reading allocates nothing. A method that gives `None` met text
 /// that is not the JSON it expects.
-pub(super) struct Row<'v, 'n> {
-    pub(super) paths: KeyPaths<'v, 'n>,
+pub(super) struct Row<'n> {
+    pub(super) paths: KeyPaths<'n>,
     pub(super) text: String,
     /// Each name found, and where its value is in `text`. A null is empty.
     pub(super) values: Vec<(&'n Name, Range<usize>)>,
@@ -40,19 +40,10 @@ pub(super) struct Extent {
     labels: usize,
 }
 
-impl<'v, 'n> Row<'v, 'n> {
-    pub(super) fn new(vocabulary: Vocabulary<'v, 'n>) -> Self {
+impl<'n> Row<'n> {
+    pub(super) fn new(paths: KeyPaths<'n>) -> Self {
         let (text, values, unreadable, blocks, labels) = Default::default();
-        Self {
-            paths: KeyPaths::new(vocabulary),
-            text,
-            values,
-            marks: 0,
-            unreadable,
-            blocks,
-            labels,
-            unread_cached: None,
-        }
+        Self { paths, text, values, marks: 0, unreadable, blocks, labels, unread_cached: None }
     }
 
     pub(super) fn clear(&mut self) {
@@ -238,11 +229,12 @@ impl<'v, 'n> Row<'v, 'n> {
         }
         let mut item = parser.known_array().ok()?;
         while let Some(kind) = item {
-            let id = match kind {
-                Peek::String => parser
-                    .known_bytes()
-                    .ok()
-                    .map(|id| whole_number(id).or_else(|| Some(FxBuildHasher.hash_one(id))))?,
+            let id = match parser.known_int(kind) {
+                Ok(NumberInt::Int(id)) => Some(id as u64),
+                _ if kind == Peek::String => {
+                    let id = parser.known_bytes().ok()?;
+                    whole_number(id).or_else(|| Some(FxBuildHasher.hash_one(id)))
+                }
                 _ if kind.is_num() => whole_number(parser.known_number_bytes(kind).ok()?),
                 _ => parser.known_skip(kind).ok().map(|()| None)?,
             };

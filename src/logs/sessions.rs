@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::counts::Counts;
 use super::fields::{Fields, YES};
 use super::formats::{Field, Session};
 use super::record::Record;
@@ -110,7 +111,8 @@ pub(super) struct Rollout {
     root: u64,
     /// A fork's own start, and the time of its last line so far, while it is copying its parent.
     copying: Option<(Time, Time)>,
-    has_calls: bool,
+    /// A hash of the last usage in the file.
+    last_usage: Option<u64>,
 }
 
 /// The calls of one agent, one after another.
@@ -187,7 +189,7 @@ impl Sessions {
             return;
         }
         // A fork's own opening line is followed by a copy of its parent's.
-        if !rollout.id.is_empty() && !rollout.has_calls {
+        if !rollout.id.is_empty() && rollout.last_usage.is_none() {
             (rollout.root, rollout.copying) = (root_of(parent.unwrap_or(id)), rollout.copying.or(copying));
         } else {
             let root = root_of(parent.unwrap_or(id));
@@ -206,15 +208,19 @@ impl Sessions {
         model: &str,
     ) -> Result<(), Skip> {
         let Some(logged) = line.time else { return Ok(()) };
-        let is_copy = matches!(line.kind, LineKind::Usage(running) if self.is_copy(running, logged, record));
-        let thread = self.threads.entry(line.thread).or_default();
-        if is_copy {
-            // A count is repeated before the next call, whose input and answer must stay.
-            if self.rollout.copying.is_some() {
-                *thread = Thread::default();
+        if let LineKind::Usage(running) = line.kind {
+            let Counts { input, cached, output, .. } = record.counts;
+            let usage = FxBuildHasher.hash_one((running, input, cached, output));
+            // Codex repeats a count whenever it reports its rate limits.
+            if self.rollout.last_usage.replace(usage) == Some(usage) {
+                return Err(Skip::Duplicate);
             }
-            return Err(Skip::Duplicate);
+            if self.is_copy(usage, running != 0, logged) {
+                self.threads.remove(&line.thread);
+                return Err(Skip::Duplicate);
+            }
         }
+        let thread = self.threads.entry(line.thread).or_default();
         // Claude Code writes each part of an answer on a line of its own, between the tools' results.
         if let Some((_, start)) = thread.last_call.filter(|(id, _)| *id != 0 && *id == record.ids.request) {
             record.request.total_s = start.map_or(f32::NAN, |start| (logged - start).secs() as f32);
@@ -241,16 +247,14 @@ impl Sessions {
         Ok(())
     }
 
-    /// Whether a Codex call is a repeated count, or a fork's copy of one of its parent's calls.
-    fn is_copy(&mut self, running: u64, logged: Time, record: &Record) -> bool {
-        self.rollout.has_calls = true;
+    /// Whether a Codex call is a copy of one that a fork's parent, or another file, has.
+    fn is_copy(&mut self, usage: u64, is_cumulative: bool, logged: Time) -> bool {
         // Copies may be stamped with the time of the fork, at which no such call was made.
         if self.rollout.copying.is_some_and(|(forked, _)| logged >= forked) {
             return true;
         }
-        let usage = (running, record.counts.input, record.counts.cached, record.counts.output);
         let is_new_in_family = self.counted.insert(FxBuildHasher.hash_one((self.rollout.root, usage)));
         let is_new_in_time = self.counted.insert(FxBuildHasher.hash_one((logged, usage)));
-        !is_new_in_time || (running != 0 && !is_new_in_family)
+        !is_new_in_time || (is_cumulative && !is_new_in_family)
     }
 }

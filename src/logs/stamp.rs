@@ -24,7 +24,7 @@ const ZONES: [(&str, i64); 30] = [
 
 /// What a date can mean, as time since 1970.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reading {
+pub(super) enum Reading {
     /// Its spelling leaves no doubt.
     Certain(Time),
     /// It is spelt like `3/4/2026`. At least one order makes a date.
@@ -73,6 +73,7 @@ impl Stamp {
 
 /// The instant that a date or a count since 1970 stands for, if it can mean only one. A date with
 /// no zone is taken as UTC.
+#[cfg(feature = "tokenizer")]
 pub(crate) fn parse_time(text: &str) -> Option<Time> {
     let stamp = match text.parse::<f64>() {
         Ok(number) => from_number(text, number, None),

@@ -53,7 +53,7 @@ pub(super) fn period(times: &[Time], spelt_step: Time) -> Time {
     let step = common_step(times);
     let unit = whole_unit(times).unwrap_or(Time::SECOND).max(spelt_step);
     // Two periods may have empty ones between them.
-    if step == Time::ZERO || (step > unit && rows_by_time(times).len() < 3) { unit } else { step }
+    if step < Time::SECOND || (step > unit && rows_by_time(times).len() < 3) { unit } else { step }
 }
 
 /// Spaces the rows that share a time evenly over its tick, oldest first. Says whether any did.

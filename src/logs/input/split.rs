@@ -3,8 +3,8 @@
 use std::io::Read;
 
 use super::bytes::{fill, open};
-use super::chunk::{CHUNK_BYTES, Chunk, Fault, MAX_ROW_BYTES, Sink, too_long};
-use super::syntax::{is_event_stream, is_remark, json_of_line, text_of};
+use super::chunk::{CHUNK_BYTES, MAX_ROW_BYTES, Sink, too_long};
+use super::syntax::{is_event_stream, is_remark};
 use super::{document, table};
 use crate::{Error, Result};
 
@@ -23,30 +23,6 @@ pub(in crate::logs) fn split(
         events if is_event_stream(events) => lines(text, sink),
         _ => table::split(&head, text, is_known, sink),
     }
-}
-
-/// Passes on the line and the text of each row of a JSON file. The place of an error is its line.
-///
-/// A row is not checked to be valid JSON, and a last line that is cut short is not left out.
-pub(crate) fn each_json_row(bytes: impl Read, mut each: impl FnMut(u64, &str) -> Result<()>) -> Result<()> {
-    let mut receive = |chunk: Chunk| {
-        let starts = [0].iter().chain(&chunk.ends);
-        for ((&start, &end), &line) in starts.zip(&chunk.ends).zip(&chunk.lines) {
-            if let Some(json) = json_of_line(&text_of(&chunk.text[start..end])) {
-                each(line, json).map_err(|error| error.at(line))?;
-            }
-        }
-        match chunk.fault {
-            Some(Fault::BrokenFile(error)) if error == table::no_header() => {
-                Err(Error::new("it is not JSON"))
-            }
-            Some(Fault::BrokenRow(error) | Fault::Unfinished(error) | Fault::BrokenFile(error)) => Err(error),
-            None => Ok(()),
-        }
-    };
-    let mut sink = Sink::new(0, &mut receive);
-    let ending = split("FILE", bytes, &|_| false, &mut sink);
-    sink.close(ending)
 }
 
 fn after_remarks(mut text: &[u8]) -> &[u8] {

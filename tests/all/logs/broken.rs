@@ -109,7 +109,8 @@ fn a_column_of_ids_is_not_taken_for_models() {
 
 fn mutated() -> impl Strategy<Value = Vec<u8>> {
     let samples = crate::replay::formats::SAMPLES.map(|sample| sample.text.as_bytes().to_vec());
-    let cases = ["anthropic_columns.csv", "apim.csv", "openrouter.csv", "stream.sse", "usage_api.json"].map(super::case);
+    let cases = ["anthropic_columns.csv", "apim.csv", "openrouter.csv", "stream.sse", "usage_api.json"]
+        .map(super::case);
     let samples = [&samples[..], &cases].concat();
     let insertions = [
         "",
@@ -138,15 +139,13 @@ fn mutated() -> impl Strategy<Value = Vec<u8>> {
         "1e9",
     ];
     let edit = (any::<prop::sample::Index>(), 0..4_usize, prop::sample::select(insertions.to_vec()));
-    (prop::sample::select(samples), prop::collection::vec(edit, 1..4)).prop_map(
-        |(mut bytes, edits)| {
-            for (at, removed, inserted) in edits {
-                let at = at.index(bytes.len());
-                bytes.splice(at..bytes.len().min(at + removed), inserted.bytes());
-            }
-            bytes
-        },
-    )
+    (prop::sample::select(samples), prop::collection::vec(edit, 1..4)).prop_map(|(mut bytes, edits)| {
+        for (at, removed, inserted) in edits {
+            let at = at.index(bytes.len());
+            bytes.splice(at..bytes.len().min(at + removed), inserted.bytes());
+        }
+        bytes
+    })
 }
 
 proptest! {

@@ -43,12 +43,19 @@ fn what_a_log_shows_about_its_counts_is_concluded_and_said() {
 
 #[test]
 fn a_total_can_show_that_input_leaves_out_the_cache_or_output_the_reasoning() {
-    let log = read("time_s,input_tokens,cached_tokens,output_tokens,total_tokens\n0,904,4096,50,5050\n1,3000,2000,50,\n");
+    let log = read(
+        "time_s,input_tokens,cached_tokens,output_tokens,total_tokens\n0,904,4096,50,5050\n1,3000,2000,50,\n",
+    );
     assert_eq!(totals(&log), [2, 10_000, 6096, 0]);
     assert_noted(&log, "leaves out cached");
 
-    let log = read("time_s,input_tokens,output_tokens,reasoning_tokens,total_tokens\n0,100,50,30,150\n1,100,50,30,180\n");
-    assert_eq!(log.models[0].requests.iter().map(|request| request.output_tokens).collect::<Vec<_>>(), [50, 80]);
+    let log = read(
+        "time_s,input_tokens,output_tokens,reasoning_tokens,total_tokens\n0,100,50,30,150\n1,100,50,30,180\n",
+    );
+    assert_eq!(
+        log.models[0].requests.iter().map(|request| request.output_tokens).collect::<Vec<_>>(),
+        [50, 80]
+    );
 }
 
 #[test]
@@ -69,7 +76,8 @@ fn one_span_with_more_cached_than_input_speaks_for_its_model_alone() {
         )
     };
     let log = read([span("a", 10, 4000), span("a", 3000, 2000), span("b", 3000, 2000)].concat());
-    let inputs: Vec<_> = log.models.iter().flat_map(|model| &model.requests).map(|r| r.input_tokens).collect();
+    let inputs: Vec<_> =
+        log.models.iter().flat_map(|model| &model.requests).map(|r| r.input_tokens).collect();
     assert_eq!(inputs, [4010, 5000, 3000]);
 }
 
@@ -83,7 +91,10 @@ fn a_missing_count_stays_unknown_where_another_row_has_a_zero() {
 fn a_column_that_looks_like_a_cached_count_is_named() {
     for (text, name) in [
         ("time_s,input_tokens,cache_hit,Tokens From Cache\n0,5000,1,4096\n", "Tokens From Cache"),
-        (r#"{"created":1,"usage":{"prompt_tokens":5000,"extra_details":{"cached":4096}}}"#, "usage.extra_details.cached"),
+        (
+            r#"{"created":1,"usage":{"prompt_tokens":5000,"extra_details":{"cached":4096}}}"#,
+            "usage.extra_details.cached",
+        ),
     ] {
         assert_noted(&read(text), &format!("--column 'cached_tokens={name}'"));
         assert_eq!(totals(&read_with(text, &[("cached_tokens", name)]).unwrap()), [1, 5000, 4096, 0]);
@@ -93,7 +104,9 @@ fn a_column_that_looks_like_a_cached_count_is_named() {
 #[test]
 fn a_stream_is_one_call() {
     let chunk = |second: u32, usage: &str| {
-        format!("data: {{\"createTime\":{second},\"responseId\":\"r\",\"usageMetadata\":{{\"promptTokenCount\":9000,{usage}}}}}\n\n")
+        format!(
+            "data: {{\"createTime\":{second},\"responseId\":\"r\",\"usageMetadata\":{{\"promptTokenCount\":9000,{usage}}}}}\n\n"
+        )
     };
     let gemini = chunk(1, "\"candidatesTokenCount\":3")
         + &chunk(2, "\"candidatesTokenCount\":50,\"thoughtsTokenCount\":20,\"cachedContentTokenCount\":8000");
@@ -111,7 +124,10 @@ fn bedrock_invocation_logs() {
            {"schemaType":"ModelInvocationLog","timestamp":"2026-10-05T09:00:01Z","requestId":"b","errorCode":"ThrottlingException","input":{"inputContentType":"application/json"}}"#,
     );
     assert_eq!(totals(&log), [1, 5000, 4096, 900]);
-    assert_eq!((&*log.models[0].model, log.models[0].provider.as_deref()), ("claude-opus-4-5", Some("bedrock")));
+    assert_eq!(
+        (&*log.models[0].model, log.models[0].provider.as_deref()),
+        ("claude-opus-4-5", Some("bedrock"))
+    );
 }
 
 #[test]
@@ -123,18 +139,25 @@ fn the_first_event_of_a_response_is_not_its_first_token() {
             1.8e9 + first
         )
     };
-    for (text, ttft) in
-        [(row("aresponses", 0.25), None), (row("acompletion", 0.015), None), (row("acompletion", 0.25), Some(0.25))]
-    {
+    for (text, ttft) in [
+        (row("aresponses", 0.25), None),
+        (row("acompletion", 0.015), None),
+        (row("acompletion", 0.25), Some(0.25)),
+    ] {
         let log = read(text);
-        assert_eq!((log.models[0].requests[0].ttft_s(), log.models[0].requests[0].total_s()), (ttft, Some(2.0)));
+        assert_eq!(
+            (log.models[0].requests[0].ttft_s(), log.models[0].requests[0].total_s()),
+            (ttft, Some(2.0))
+        );
         assert_eq!(log.notes.iter().any(|note| note.contains("first event")), ttft.is_none());
     }
 }
 
 #[test]
 fn each_row_is_priced_by_its_tier_and_lifetime() {
-    for (name, usd) in [("tier_flex.jsonl", 0.001275 / 2.0), ("tier_batch.jsonl", 0.0015 / 2.0), ("mixed_ttl.jsonl", 3.5)] {
+    for (name, usd) in
+        [("tier_flex.jsonl", 0.001275 / 2.0), ("tier_batch.jsonl", 0.0015 / 2.0), ("mixed_ttl.jsonl", 3.5)]
+    {
         assert_near(observed(case(name))["models"][0]["cost"]["usd"].as_f64().unwrap(), usd, 1e-9);
     }
 }

@@ -19,7 +19,7 @@ fn files_that_overlap_count_a_call_once() {
     let log = Log::read_all(&paths, &ReadOptions::default()).unwrap();
     assert_eq!((totals(&log), log.files.len(), log.skipped[&Skip::Duplicate]), ([5, 3800, 0, 0], 3, 1));
 
-    sandbox.write("logs/d.jsonl", format!("oops\n{ROW}").replace("oops", "{\"a\": oops}"));
+    sandbox.write("logs/d.jsonl", format!("{{\"a\": oops}}\n{ROW}"));
     sandbox.run(&["replay", "a.csv", "logs", "--no-files"]).refuses(&["d.jsonl:1:", "--skip-broken-rows"]);
 }
 
@@ -41,7 +41,10 @@ fn a_last_line_that_is_being_written_is_left_out() {
 
 #[test]
 fn broken_rows_can_be_skipped_and_are_counted() {
-    for text in [format!("{ROW}{{oops\n{}{ROW}", ROW.replace("3000", "-1")), format!("{HEADER}1,3000,1\n2\nx,1,1\n3,3000,1\n")] {
+    for text in [
+        format!("{ROW}{{oops\n{}{ROW}", ROW.replace("3000", "-1")),
+        format!("{HEADER}1,3000,1\n2\nx,1,1\n3,3000,1\n"),
+    ] {
         assert!(read_with(&text, &[]).unwrap_err().to_string().contains("--skip-broken-rows"));
         let log = read_as(&text, ReadOptions { skip_broken_rows: true, ..ReadOptions::default() }).unwrap();
         assert_eq!((totals(&log), log.skipped[&Skip::Broken]), ([2, 6000, 0, 0], 2));
@@ -50,7 +53,10 @@ fn broken_rows_can_be_skipped_and_are_counted() {
 
 #[test]
 fn zstd_in_several_frames() {
-    let frame = ruzstd::encoding::compress_to_vec(ROW.repeat(100).as_bytes(), ruzstd::encoding::CompressionLevel::Fastest);
+    let frame = ruzstd::encoding::compress_to_vec(
+        ROW.repeat(100).as_bytes(),
+        ruzstd::encoding::CompressionLevel::Fastest,
+    );
     let skippable = b"\x50\x2a\x4d\x18\x02\x00\x00\x00ab";
     let whole = [skippable, &frame[..], skippable, &frame[..]].concat();
     assert_eq!(totals(&read(&whole))[0], 200);
@@ -73,9 +79,12 @@ fn another_kind_of_file_is_named_with_its_conversion() {
 
 #[test]
 fn keys_that_are_not_utf_8_stay_different() {
-    let keys: [&[u8]; 4] = [b"\xb0\xed\xb0\xb4", b"\xb0\xe1\xc1\xa6", b"\xb9\xe8\xbc\xdb", b"\xc8\xaf\xba\xd2"];
-    let rows = (0..240).flat_map(|row| [format!("{},3000,2944,1,", 2 * row).as_bytes(), keys[row % 4], b"\r\n"].concat());
-    let text: Vec<u8> = b"time_s,input_tokens,cached_tokens,output_tokens,key\r\n".iter().copied().chain(rows).collect();
+    let keys: [&[u8]; 4] =
+        [b"\xb0\xed\xb0\xb4", b"\xb0\xe1\xc1\xa6", b"\xb9\xe8\xbc\xdb", b"\xc8\xaf\xba\xd2"];
+    let rows = (0..240)
+        .flat_map(|row| [format!("{},3000,2944,1,", 2 * row).as_bytes(), keys[row % 4], b"\r\n"].concat());
+    let text: Vec<u8> =
+        b"time_s,input_tokens,cached_tokens,output_tokens,key\r\n".iter().copied().chain(rows).collect();
     let model = &observed(text)["models"][0];
     assert_eq!((model["keys"].as_u64(), model["over_rate_share"].as_f64()), (Some(4), Some(0.0)));
 }

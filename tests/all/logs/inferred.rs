@@ -65,7 +65,14 @@ fn after_compaction_a_turn_follows_the_thread_that_it_found_cached() {
 #[test]
 fn with_nothing_to_go_on_the_prefix_must_be_given() {
     let log = read(csv(&[",,3000,", ",,900,", ",,2500,"]));
-    assert!(Trace::from_log(&log.models[0], None, 1).unwrap().require_sharing(1024).unwrap_err().to_string().contains("--prefix-tokens"));
+    assert!(
+        Trace::from_log(&log.models[0], None, 1)
+            .unwrap()
+            .require_sharing(1024)
+            .unwrap_err()
+            .to_string()
+            .contains("--prefix-tokens")
+    );
     assert_eq!(seen(&Trace::from_log(&log.models[0], Some(2000), 1).unwrap()), [0, 0, 2000]);
 }
 

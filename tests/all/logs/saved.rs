@@ -138,13 +138,13 @@ fn one_date_settles_the_order_for_all_and_otherwise_a_flag_must() {
 fn rows_need_not_have_the_keys_of_the_row_before() {
     let log = read(
         r#"{"created":1,"usage":{"prompt_tokens":10,"completion_tokens":1}}
-           {"created":2,"usage":{"prompt_tokens_details":{"cached_tokens":5},"prompt_tokens":20}}
+           {"created":2,"usage":{"prompt_tokens_details":{"cached_tokens":0},"prompt_tokens":20}}
            {"created":3,"usage":{},"prompt_tokens_details":null,"cached_tokens":7,"prompt_tokens":30,"choices":[]}
            {"created":4,"usage":{"completion_tokens":4,"prompt_tokens":40},"attributes":[1,{"key":2}]}"#,
     );
     let rows: Vec<_> =
         log.models[0].requests.iter().map(|r| (r.input_tokens, r.cached_tokens(), r.output_tokens)).collect();
-    assert_eq!(rows, [(10, None, 1), (20, Some(5), 0), (30, Some(7), 0), (40, None, 4)]);
+    assert_eq!(rows, [(10, None, 1), (20, Some(0), 0), (30, Some(7), 0), (40, None, 4)]);
 }
 
 #[test]

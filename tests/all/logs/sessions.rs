@@ -53,7 +53,11 @@ fn claude_code_writes_one_call_on_several_lines() {
     assert_eq!(log.models[0].requests[0].output_tokens, 80);
     assert_eq!(
         calls(&log),
-        [(0.0, Some(4.0), 1, Event::User), (5.0, Some(3.0), 1, Event::Tool), (21.0, Some(1.0), 2, Event::Reset)]
+        [
+            (0.0, Some(4.0), 1, Event::User),
+            (5.0, Some(3.0), 1, Event::Tool),
+            (21.0, Some(1.0), 2, Event::Reset)
+        ]
     );
 }
 
@@ -63,7 +67,8 @@ fn a_folder_of_claude_projects_counts_each_call_once() {
         (line["isSidechain"], line["agentId"]) = (true.into(), "x".into());
         line
     };
-    let agent = [claude(6.0, "user", json!({})), claude(7.0, "assistant", answer("d", [0, 2000, 1]))].map(as_agent);
+    let agent =
+        [claude(6.0, "user", json!({})), claude(7.0, "assistant", answer("d", [0, 2000, 1]))].map(as_agent);
     let sandbox = Sandbox::new();
     sandbox
         .write(".claude/projects/p/s.jsonl", lines(&claude_session()))
@@ -95,7 +100,11 @@ fn item(second: f64, kind: &str) -> Value {
 
 fn rollout() -> Vec<Value> {
     vec![
-        codex(0.0, "session_meta", json!({"id": "parent", "model_provider": "openai", "cwd": "/home/secret"})),
+        codex(
+            0.0,
+            "session_meta",
+            json!({"id": "parent", "model_provider": "openai", "cwd": "/home/secret"}),
+        ),
         codex(0.5, "turn_context", json!({"model": "gpt-5.5"})),
         item(1.0, "message"),
         codex(1.5, "event_msg", json!({"type": "token_count", "info": null})),
@@ -121,7 +130,8 @@ fn codex_calls_start_at_their_input_and_repeated_counts_are_one() {
 
 #[test]
 fn a_fork_does_not_count_its_parents_calls_again() {
-    for (is_restamped, name) in [(true, "a.jsonl"), (true, "z.jsonl"), (false, "a.jsonl"), (false, "z.jsonl")] {
+    for (is_restamped, name) in [(true, "a.jsonl"), (true, "z.jsonl"), (false, "a.jsonl"), (false, "z.jsonl")]
+    {
         let mut fork = vec![codex(60.0, "session_meta", json!({"id": "child", "forked_from_id": "parent"}))];
         for mut line in rollout() {
             line["timestamp"] = if is_restamped { at(60.001).into() } else { line["timestamp"].take() };
@@ -129,7 +139,9 @@ fn a_fork_does_not_count_its_parents_calls_again() {
         }
         fork.extend([item(70.0, "message"), item(72.0, "reasoning"), count(72.0, 30_000, 11_000, 9984)]);
         let sandbox = Sandbox::new();
-        sandbox.write("sessions/parent.jsonl", lines(&rollout())).write(&format!("sessions/{name}"), lines(&fork));
+        sandbox
+            .write("sessions/parent.jsonl", lines(&rollout()))
+            .write(&format!("sessions/{name}"), lines(&fork));
         let log = Log::read(&sandbox.path("sessions"), &ReadOptions::default()).unwrap();
         assert_eq!(totals(&log), [3, 30_000, 8960 + 9984, 0]);
         assert_eq!(calls(&log).iter().map(|call| call.0).collect::<Vec<_>>(), [0.0, 5.0, 69.0]);
@@ -143,8 +155,12 @@ fn a_trajectory_is_one_conversation() {
         json!({"role": "assistant", "content": "x", "extra": {"response": {"created": created, "model": "gpt-5.2", "usage": usage}}})
     };
     let trajectory = |start: u32| {
-        let messages = [json!({"role": "user", "content": "x"}), turn(start, 1400, 0), turn(start + 7, 1600, 1280)];
-        format!("{:#}\n", json!({"info": {"mini_version": "1"}, "messages": messages, "trajectory_format": "mini-swe-agent-1"}))
+        let messages =
+            [json!({"role": "user", "content": "x"}), turn(start, 1400, 0), turn(start + 7, 1600, 1280)];
+        format!(
+            "{:#}\n",
+            json!({"info": {"mini_version": "1"}, "messages": messages, "trajectory_format": "mini-swe-agent-1"})
+        )
     };
     let log = read(trajectory(1_800_000_000) + &trajectory(1_800_000_001));
     assert_eq!(totals(&log), [4, 6000, 2560, 0]);

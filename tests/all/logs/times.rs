@@ -6,7 +6,8 @@ use prefixsim::units::Time;
 use super::{assert_noted, read, read_as, read_with};
 
 fn table(header: &str, times: impl IntoIterator<Item = String>) -> String {
-    format!("{header},input_tokens,output_tokens\n") + &times.into_iter().map(|time| time + ",3000,100\n").collect::<String>()
+    format!("{header},input_tokens,output_tokens\n")
+        + &times.into_iter().map(|time| time + ",3000,100\n").collect::<String>()
 }
 
 /// A request every 301 seconds for a day, spelt from its hour, minute and second.
@@ -26,9 +27,24 @@ fn a_day_lasts_a_day_however_it_is_spelt() {
     let twelve = |hour: u32| (hour + 11) % 12 + 1;
     let half = |hour: u32, words: [&'static str; 2]| words[hour as usize / 12];
     for (text, hours_east) in [
-        (day("time", |h, m, s| format!("2026-09-21 {} {}:{m:02}:{s:02}", half(h, ["오전", "오후"]), twelve(h))), 0.0),
-        (day("time", |h, m, s| format!("2026年9月21日 {}{}:{m:02}:{s:02}", half(h, ["上午", "下午"]), twelve(h))), 0.0),
-        (day("time", |h, m, s| format!("2026-09-21 {}:{m:02}:{s:02} {}", twelve(h), half(h, ["a.m.", "p.m."]))), 0.0),
+        (
+            day("time", |h, m, s| {
+                format!("2026-09-21 {} {}:{m:02}:{s:02}", half(h, ["오전", "오후"]), twelve(h))
+            }),
+            0.0,
+        ),
+        (
+            day("time", |h, m, s| {
+                format!("2026年9月21日 {}{}:{m:02}:{s:02}", half(h, ["上午", "下午"]), twelve(h))
+            }),
+            0.0,
+        ),
+        (
+            day("time", |h, m, s| {
+                format!("2026-09-21 {}:{m:02}:{s:02} {}", twelve(h), half(h, ["a.m.", "p.m."]))
+            }),
+            0.0,
+        ),
         (day("time", |h, m, s| format!("20260921{h:02}{m:02}{s:02}")), 0.0),
         (day("time", |h, m, s| format!("20260921T{h:02}{m:02}{s:02}Z")), 0.0),
         (day("date,time", |h, m, s| format!("2026-09-21,{h:02}:{m:02}:{s:02}")), 0.0),
@@ -57,12 +73,19 @@ fn what_could_mean_two_times_is_refused() {
 #[test]
 fn a_bailian_trace_counts_seconds_and_blocks_of_sixteen() {
     let row = |id: i32, parent: i32, time: f64| {
-        format!("{{\"chat_id\":{id},\"parent_chat_id\":{parent},\"timestamp\":{time},\"input_length\":32,\"output_length\":1,\"hash_ids\":[0,{id}]}}\n")
+        format!(
+            "{{\"chat_id\":{id},\"parent_chat_id\":{parent},\"timestamp\":{time},\"input_length\":32,\"output_length\":1,\"hash_ids\":[0,{id}]}}\n"
+        )
     };
     let text = [row(1, -1, 0.125), row(2, -1, 600.0), row(3, 1, 6600.125)].concat();
-    for log in [read(&text), read_as(&text, ReadOptions { block_tokens: 16, ..ReadOptions::default() }).unwrap()] {
+    for log in
+        [read(&text), read_as(&text, ReadOptions { block_tokens: 16, ..ReadOptions::default() }).unwrap()]
+    {
         assert_eq!(log.models[0].span(), Time::MINUTE * 110);
-        assert_eq!(log.models[0].requests.iter().map(|request| request.conversation).collect::<Vec<_>>(), [1, 2, 1]);
+        assert_eq!(
+            log.models[0].requests.iter().map(|request| request.conversation).collect::<Vec<_>>(),
+            [1, 2, 1]
+        );
     }
 }
 
@@ -78,13 +101,17 @@ fn coarse_times_give_only_totals() {
         assert_eq!(log.models[0].calls(), 288);
         assert_noted(&log, "totals, but no rate");
     }
-    assert!(read(day("time", |h, m, _| format!("2026-09-21T{h:02}:{m:02}:00Z"))).models[0].clock.gives_rates());
+    assert!(
+        read(day("time", |h, m, _| format!("2026-09-21T{h:02}:{m:02}:00Z"))).models[0].clock.gives_rates()
+    );
 }
 
 #[test]
 fn requests_in_whole_minutes_arrive_as_those_with_seconds_do() {
-    let arrivals = |log: Log| log.models[0].requests.iter().map(|request| request.arrival).collect::<Vec<_>>();
-    let exact = table("time", (0..300).map(|row| format!("09/21/2026 01:{:02}:{:02}", row / 30, row % 30 * 2)));
+    let arrivals =
+        |log: Log| log.models[0].requests.iter().map(|request| request.arrival).collect::<Vec<_>>();
+    let exact =
+        table("time", (0..300).map(|row| format!("09/21/2026 01:{:02}:{:02}", row / 30, row % 30 * 2)));
     let rounded = table("time", (0..300).map(|row| format!("09/21/2026 01:{:02}", row / 30)));
     assert_noted(&read(&rounded), "spread evenly");
     assert_eq!(arrivals(read(rounded)), arrivals(read(exact)));
@@ -93,8 +120,11 @@ fn requests_in_whole_minutes_arrive_as_those_with_seconds_do() {
 #[test]
 fn an_hour_that_comes_twice_needs_the_zone() {
     let hours = [0, 1, 1, 2].into_iter();
-    let mut times: Vec<_> =
-        hours.flat_map(|hour| (0..600).map(move |row| format!("2026-11-01 0{hour}:{:02}:{:02}", row / 10, row % 10 * 6))).collect();
+    let mut times: Vec<_> = hours
+        .flat_map(|hour| {
+            (0..600).map(move |row| format!("2026-11-01 0{hour}:{:02}:{:02}", row / 10, row % 10 * 6))
+        })
+        .collect();
     let in_zone = |name: &str| ReadOptions { time_zone: Some(name.to_owned()), ..ReadOptions::default() };
     let reorderings: [fn(&mut [String]); 3] = [|_| (), <[_]>::reverse, <[_]>::sort];
     for reorder in reorderings {
@@ -112,11 +142,17 @@ fn since_and_until_choose_a_period() {
     let text = day("time", |h, m, s| format!("2026-09-21T{h:02}:{m:02}:{s:02}Z"));
     let between = |since: Option<&str>, until: Option<&str>, zone: Option<&str>| {
         let [since, until, time_zone] = [since, until, zone].map(|text| text.map(str::to_owned));
-        read_as(&text, ReadOptions { since, until, time_zone, ..ReadOptions::default() }).map(|log| log.models[0].calls())
+        read_as(&text, ReadOptions { since, until, time_zone, ..ReadOptions::default() })
+            .map(|log| log.models[0].calls())
     };
     assert_eq!(between(Some("2026-09-21"), Some("2026-09-21T00:10:02Z"), None), Ok(2));
     assert_eq!(between(None, Some("2026-09-21 10:00"), Some("+09:00")), Ok(12));
     assert_eq!(between(Some("10m"), None, None), Ok(2));
-    assert!(between(Some("2027-01-01"), None, None).unwrap_err().to_string().contains("runs from 2026-09-21 00:00"));
+    assert!(
+        between(Some("2027-01-01"), None, None)
+            .unwrap_err()
+            .to_string()
+            .contains("runs from 2026-09-21 00:00")
+    );
     assert!(between(Some("03/04/2026"), None, None).unwrap_err().to_string().starts_with("--since:"));
 }

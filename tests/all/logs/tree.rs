@@ -108,5 +108,12 @@ fn prompt_text_gives_the_shared_part_to_within_a_block() {
 fn text_that_was_cut_short_is_not_taken_for_the_prompt() {
     let cut = "x".repeat(2048);
     let log = read([chat(1, 9000, &[&cut]), chat(2, 9000, &[&cut])].concat());
-    assert!(Trace::from_log(&log.models[0], None, 1).unwrap().require_sharing(1024).unwrap_err().to_string().contains("--prefix-tokens"));
+    assert!(
+        Trace::from_log(&log.models[0], None, 1)
+            .unwrap()
+            .require_sharing(1024)
+            .unwrap_err()
+            .to_string()
+            .contains("--prefix-tokens")
+    );
 }

@@ -113,17 +113,20 @@ fn each_format_gives_its_totals_with_no_flag() {
             .iter()
             .map(|reason| (*reason, skipped.iter().filter(|other| *other == reason).count()))
             .collect();
-        let fields = ["tokens", "span_s", "requests", "cached_unknown", "skipped", "skipped_by_reason"];
+        let tokens = ["input", "cached", "output"].map(|kind| &observed["tokens"][kind]);
+        let fields = ["span_s", "requests", "cached_unknown", "skipped", "skipped_by_reason"];
         assert_eq!(
             json!([
                 result["formats"],
+                tokens,
                 fields.map(|field| &observed[field]),
                 observed["ttft_s"]["p99"],
                 observed["total_s"]["p99"]
             ]),
             json!([
                 [format],
-                [{"input": input, "cached": cached, "output": output}, span_s, requests, unknown, skipped.len(), reasons],
+                [input, cached, output],
+                [span_s, requests, unknown, skipped.len(), reasons],
                 slowest.0,
                 slowest.1
             ])
