@@ -32,6 +32,7 @@ pub mod engine;
 mod error;
 pub mod fit;
 pub mod logs;
+mod memory;
 pub mod plan;
 pub mod replay;
 pub mod report;

@@ -17,7 +17,7 @@ use crate::engine::{CHECK_EVERY, simulate_together};
 use crate::result::{Cell, FORMAT, RunResult};
 use crate::scenario::{Config, Study};
 use crate::stats::{BATCHES, Merge, Recorder, Tally, summarise};
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// Lets another thread follow a run, or stop it.
 #[derive(Debug, Default)]
@@ -60,7 +60,8 @@ pub fn run_cells(configs: &[Config], progress: &Progress) -> Result<Vec<Cell>> {
     let most = MOST_TOGETHER.min(all_batches as usize / (4 * rayon::current_num_threads()));
     let groups = configs.chunk_by(Config::shares_traffic_with).flat_map(|alike| {
         let fit = (MOST_REQUESTS_TOGETHER / alike[0].requests_per_trial()) as usize;
-        alike.chunks(most.min(fit).max(1))
+        let fit_in_memory = (memory::available() / 4.0 / alike[0].bytes_per_trial()) as usize;
+        alike.chunks(most.min(fit).min(fit_in_memory).max(1))
     });
     let groups: Vec<_> = groups.collect();
     let cells = groups.par_iter().with_max_len(1).map(|group| run_together(group, progress));
@@ -92,6 +93,8 @@ pub fn run_batch(config: &Config, batch: u32, progress: &Progress) -> Result<Tal
 }
 
 fn run_batch_together(group: &[Config], batch: u32, progress: &Progress) -> Result<Vec<Tally>> {
+    let bytes = group.iter().map(Config::bytes_per_trial).sum();
+    let _memory = memory::reserve(bytes, memory::available() - group[0].bytes_of_traces());
     let mut tallies = vec![Tally::default(); group.len()];
     let (work, reported) =
         (group.iter().map(Config::work_per_trial).sum::<f64>() as u64, std::cell::Cell::new(0));

@@ -7,10 +7,17 @@
 
 use rand::RngExt;
 
-use super::router::Machines;
 use crate::catalog::Fleet;
-use crate::units::Draw;
+use crate::units::{Draw, Time};
 use crate::workload::Request;
+
+/// What routing may know of a deployment's machines.
+pub(super) trait Machines {
+    /// How long a request would wait in a machine's queue.
+    fn wait(&self, machine: u32) -> Time;
+    /// How many of a prompt's leading tokens a machine's cache holds.
+    fn held(&self, machine: u32, request: &Request) -> u32;
+}
 
 /// Picks one of the `replicas` machines that begin with `first`.
 #[inline]

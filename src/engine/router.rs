@@ -7,7 +7,7 @@ use rand::RngExt;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::replicas;
+use super::replicas::{self, Machines};
 use crate::catalog::{Fleet, Overflow};
 use crate::units::{Draw, Seed, Time};
 use crate::workload::Request;
@@ -17,14 +17,6 @@ const MAX_PASSES: usize = 8;
 
 /// Idle combos are dropped when there are this many, or twice as many as are in use.
 const KEPT_IDLE: usize = 4096;
-
-/// What routing may know of a deployment's machines.
-pub(super) trait Machines {
-    /// How long a request would wait in a machine's queue.
-    fn wait(&self, machine: u32) -> Time;
-    /// How many of a prompt's leading tokens a machine's cache holds.
-    fn held(&self, machine: u32, request: &Request) -> u32;
-}
 
 /// Where a request goes, and why.
 pub(super) struct Route {

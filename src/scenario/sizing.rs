@@ -8,14 +8,19 @@ use super::{Breakpoint, Changes, Config, KeyStrategy, Load, Start, Workload, rat
 use crate::document::within;
 use crate::result::RuleOfThumb;
 use crate::units::{Auto, Limit, Slots, Time};
-use crate::{Error, Result};
+use crate::{Error, Result, memory};
 
 /// Left out, `trials` spends about this many requests on a cell.
 const CELL_BUDGET: f64 = 2e6;
 /// The most requests in one trial.
 const MAX_TRIAL_REQUESTS: f64 = 5e9;
-/// The most routes, conversations and entries that a trial may hold at once. Each takes some 200 bytes.
-const MAX_LIVE: f64 = 2e7;
+/// What a trial takes at its peak, in bytes, with the slack of growing tables: for a request in the routing
+/// window, a route, an open conversation, a cache entry and a machine.
+const REQUEST_BYTES: f64 = 40.0;
+const ROUTE_BYTES: f64 = 300.0;
+const CONVERSATION_BYTES: f64 = 350.0;
+const ENTRY_BYTES: f64 = 350.0;
+const MACHINE_BYTES: f64 = 200.0;
 /// The share of its slots that a `"tight"` machine uses at most.
 const TIGHT: f64 = 0.95;
 
@@ -68,14 +73,16 @@ pub(super) fn complete(config: &mut Config, fields: &Fields) -> Result<()> {
             format!("one trial would be {requests:.1e} requests, over the limit of {MAX_TRIAL_REQUESTS:.0e}");
         return Err(Error::field("duration", message).help("shorten `duration`, or lower `rpm`"));
     }
-    let live: f64 = config.loads.iter().map(|load| load.live_state(config.history + duration)).sum();
-    if live > MAX_LIVE {
-        let message = format!(
-            "a trial would hold {live:.1e} keys and conversations at once, over the limit of {MAX_LIVE:.0e}"
-        );
-        return Err(Error::field("workload.0.rpm", message)
-            .help("simulate a part of the traffic: lower `rpm`, and the keys and machines with it"));
-    }
+    memory::check(config.bytes_of_traces() + config.bytes_per_trial(), "one trial").map_err(|error| {
+        let (field, help) = match config.loads[0].trace {
+            Some(_) => ("workload.0.copies", "take fewer copies, or a shorter log"),
+            None => (
+                "workload.0.rpm",
+                "simulate a part of the traffic: lower `rpm`, and the keys and machines with it",
+            ),
+        };
+        Error::field(field, error.message).help(help)
+    })?;
     // A tail that rare events make takes many more trials to settle.
     let has_rare_events = config.fleet.slots == Slots::Tight || !config.fleet.congestion.is_empty();
     let most = if has_rare_events { 1000.0 } else { 200.0 };
@@ -120,6 +127,17 @@ impl Config {
     /// The same, plus what it costs to set a trial up, in requests.
     pub fn work_per_trial(&self) -> f64 {
         self.requests_per_trial() + 100.0 + f64::from(self.fleet.machines * self.gateway.deployments) / 4.0
+    }
+
+    /// About how much memory one trial takes at its peak.
+    pub(crate) fn bytes_per_trial(&self) -> f64 {
+        let machines = f64::from(self.fleet.machines) * f64::from(self.gateway.deployments + 1);
+        machines * MACHINE_BYTES + self.loads.iter().map(|load| load.live_bytes(self)).sum::<f64>()
+    }
+
+    /// The memory that its logs take, which all trials share.
+    pub(crate) fn bytes_of_traces(&self) -> f64 {
+        self.loads.iter().flat_map(|load| &load.trace).map(|trace| trace.bytes()).sum()
     }
 
     /// Whether a request counts in the figures, which those of a warm-up do not.
@@ -261,14 +279,43 @@ impl Load {
         last.map_or(Time::ZERO, |request| request.arrival + Time(1))
     }
 
-    /// About how many routes, open conversations and cached prefixes it has at once, if generated.
-    fn live_state(&self, duration: Time) -> f64 {
-        let workload = &self.workload;
-        let requests_in = |span: Time| workload.rpm * span.min(duration).minutes();
-        let thinking =
-            requests_in(Time::from_secs(workload.think_time.mean())) * (1.0 - 1.0 / self.mean_turns);
-        let cached = requests_in(self.rules.idle_cap.or_never()).min(self.shared_combos());
-        requests_in(Time::MINUTE) + thinking.min(requests_in(duration) / self.mean_turns) + cached
+    /// About how much memory its routes, open conversations and cache entries take at once.
+    fn live_bytes(&self, config: &Config) -> f64 {
+        let (workload, whole) = (&self.workload, config.history + config.duration);
+        let peak_rpm = self.rpm() * (self.peak_prefix_rpm / self.prefix_rpm.max(1e-9));
+        let sent_in = |span: Time| {
+            (peak_rpm * span.minutes())
+                .min(self.requests_between(Time::ZERO - config.history, config.duration))
+        };
+        let has_own_keys =
+            matches!(workload.key(), KeyStrategy::Conversation | KeyStrategy::Request | KeyStrategy::Logged);
+        let routes =
+            sent_in(Time::MINUTE).min(if has_own_keys { f64::INFINITY } else { self.shared_combos() });
+        let lifetime = self.rules.idle_cap.or_never().min(self.rules.max_age.or_never()).min(whole);
+        let (open, entries) = match &self.trace {
+            Some(trace) => (
+                0.0,
+                sent_in(lifetime) * (trace.nodes.len() as f64 / trace.requests.len().max(1) as f64).min(1.0)
+                    / 4.0,
+            ),
+            None => {
+                let thinking = Time::from_secs(workload.think_time.mean());
+                let open = peak_rpm
+                    * if config.start == Start::Steady { thinking } else { thinking.min(whole) }.minutes()
+                    * (1.0 - 1.0 / self.mean_turns);
+                let shared = sent_in(lifetime).min(self.shared_combos() * f64::from(config.fleet.replicas));
+                let parts = 1.0 + f64::from(workload.tenant_tokens > 0);
+                (
+                    open,
+                    parts * shared
+                        + open.min(sent_in(lifetime)) * if has_own_keys { 1.0 + parts } else { 1.0 },
+                )
+            }
+        };
+        sent_in(Time::MINUTE) * REQUEST_BYTES
+            + routes * ROUTE_BYTES
+            + open * CONVERSATION_BYTES
+            + entries * ENTRY_BYTES
     }
 
     /// How many things pings could keep warm.

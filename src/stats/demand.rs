@@ -142,14 +142,14 @@ impl<'a> Demand<'a> {
                 std::array::from_fn(|step| NEXT_COUNT.powi((gains.len() + step) as i32) as f32);
             let (mut levels, mut refused) = ([0.0_f32; COUNTS_AT_ONCE], [0.0_f32; COUNTS_AT_ONCE]);
             for &[empty, load, held, requests] in &windows {
-                // The last request of a window does not meet its own load.
+                // A request does not meet its own load. What is `held` drains too, so the rest can fall below zero.
                 let met = load * (1.0 - 0.5 / requests.max(1.0));
                 for ((level, refused), count) in levels.iter_mut().zip(&mut refused).zip(counts) {
-                    let from = (*level - empty * count).max(0.0);
+                    let from = (*level - empty * count).max(-held);
                     let is_full = from + (met - count) / 2.0 + held >= depth * count;
                     *refused += if is_full { requests } else { 0.0 };
                     *level = (from + load - count)
-                        .clamp(0.0, depth * count * (1.0 + RETRY_BACKLOG) + load / requests.max(1.0));
+                        .clamp(-held, depth * count * (1.0 + RETRY_BACKLOG) + load / requests.max(1.0));
                 }
             }
             for refused in refused {

@@ -77,12 +77,13 @@ impl Histogram {
     /// The share of them that exceed `value`; zero when there are none.
     pub fn share_above(&self, value: f64) -> f64 {
         let (smallest, largest) = (f64::from_bits(!self.smallest_inverted), f64::from_bits(self.largest));
-        let above = |(bin, &count): (u64, &u64)| {
-            let low = f64::from_bits(bin << SHIFT).max(smallest);
-            let high = f64::from_bits((bin + 1) << SHIFT).min(largest);
-            count as f64 * if value < low { 1.0 } else { ratio((high - value).max(0.0), high - low) }
-        };
-        ratio((self.first_bin as u64..).zip(&self.bins).map(above).sum(), self.count() as f64)
+        let bin = (value.max(smallest).to_bits() >> SHIFT) as usize;
+        let from_bin = self.bins.get(bin.saturating_sub(self.first_bin)..).unwrap_or_default();
+        let Some((&count, higher)) = from_bin.split_first() else { return 0.0 };
+        let low = f64::from_bits((bin as u64) << SHIFT).max(smallest);
+        let high = f64::from_bits((bin as u64 + 1) << SHIFT).min(largest);
+        let part = if value < low { 1.0 } else { ratio((high - value).max(0.0), high - low) };
+        ratio(part * count as f64 + higher.iter().sum::<u64>() as f64, self.count() as f64)
     }
 
     /// The value that `share` of them do not exceed, within 0.8%; zero when there are none.

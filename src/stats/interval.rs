@@ -68,13 +68,18 @@ impl<T: Merge + Default + Clone> Sums<T> {
         unseen: Unseen,
     ) -> Figure {
         let (value, jackknife) = self.estimate(|sum| latency(sum).quantile(share));
-        let (_, slower) = self.estimate(|sum| latency(sum).share_above(value));
+        let slower_than = |seconds: f64| self.estimate(|sum| latency(sum).share_above(seconds)).1;
+        let slower = slower_than(value);
         let Some(margin) = slower.margin() else { return Figure::new(value, None, None) };
         // The slow requests that rare events should have brought, less those that some batches did have.
         let missing = (unseen.share - slower.above_typical()).clamp(0.0, 1.0);
         let at = |rank: f64| (rank < 1.0).then(|| latency(&self.all).quantile(rank));
         let more = at(share / (1.0 - missing)).map_or(f64::INFINITY, |higher| higher - value);
-        let (low, high) = (at(share - margin), at((share + margin) / (1.0 - missing)));
+        // More requests are slower than the lower end, so their share is less certain, and moves it again.
+        let lower = |low: f64, _| {
+            low.min(latency(&self.all).quantile(share - slower_than(low).margin().unwrap_or(0.0)))
+        };
+        let (low, high) = (Some((0..3).fold(value, lower)), at((share + margin) / (1.0 - missing)));
         Figure { value, low, high, jackknife: jackknife.with_unseen(more) }
     }
 }

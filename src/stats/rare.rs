@@ -41,6 +41,9 @@ pub(super) struct MachineUse {
 /// With more busy machines than this, keys share one in most trials, and the jackknife sees it.
 const BUSIEST: usize = 24;
 
+/// Once a run can expect this many events, its own spread shows more and more of their effect.
+const ENOUGH_EVENTS: f64 = 10.0;
+
 impl RareEvents {
     /// Random congestion episodes, in one trial.
     pub(super) fn of_congestion(config: &Config) -> Self {
@@ -84,7 +87,9 @@ impl RareEvents {
 
     /// A run falls short by no more than all of it, and seldom by over two standard deviations.
     pub(super) fn unseen(&self, trials: u32) -> Unseen {
-        let part = ratio(2.0 * self.variance.sqrt(), self.share).min(1.0) / f64::from(trials);
+        let events = ratio(self.share * self.share, self.variance);
+        let part =
+            ratio(2.0, events.sqrt()).min(1.0) * ratio(ENOUGH_EVENTS, events).min(1.0) / f64::from(trials);
         Unseen { share: part * self.share, mean_delay_s: part * self.mean_delay_s }
     }
 }

@@ -26,6 +26,9 @@ impl Trace {
             ))
             .help("take fewer copies, or a shorter log"));
         }
+        // Sorting the requests takes half as much again, and a growing list of nodes up to twice its size.
+        crate::memory::check(self.bytes() * (1.0 + 2.0 * factor), &format!("{factor} copies of the log"))
+            .map_err(|error| error.help("take fewer copies, or a shorter log"))?;
         let count =
             |number: fn(&TraceRequest) -> u32| self.requests.iter().map(number).max().unwrap_or(0) + 1;
         let (conversations, keys) = (count(|request| request.conversation), count(|request| request.key));
@@ -34,6 +37,7 @@ impl Trace {
 
         let (inferred, notes) = (self.inferred.clone(), self.notes.clone());
         let mut scaled = Self { block_tokens: self.block_tokens, inferred, notes, ..Self::default() };
+        scaled.requests.reserve((self.requests.len() as f64 * factor).ceil() as usize);
         let mut twins = vec![None; self.nodes.len()];
         for copy in 0..factor.ceil() as u32 {
             let is_taken = self.sample(factor - f64::from(copy), conversations);

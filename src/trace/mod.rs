@@ -106,6 +106,11 @@ pub struct TraceOptions {
 }
 
 impl Trace {
+    /// The memory that it takes.
+    pub(crate) fn bytes(&self) -> f64 {
+        (size_of_val(&self.requests[..]) + size_of_val(&self.nodes[..])) as f64
+    }
+
     /// Reads a log in any format that [`crate::logs`] knows.
     pub fn load(path: &Path, options: &TraceOptions) -> Result<Self> {
         let reading = ReadOptions {

@@ -9,7 +9,7 @@ use rand_distr::Exp1;
 use rustc_hash::FxHashSet;
 
 use super::request::{Request, Segment};
-use crate::scenario::{Balance, Changes, Config, KeyStrategy, Load, Spread, StickyBy};
+use crate::scenario::{Balance, Changes, Config, KeyStrategy, Load, Spread, StickyBy, Workload};
 use crate::units::{Draw, Seed, Time};
 
 /// An entry from before the trial, which may have expired since.
@@ -27,6 +27,7 @@ pub(crate) struct Past<'a> {
     since: Time,
     /// For each workload, the share of the most popular prefix and of the largest tenant.
     top_shares: Vec<(f64, f64)>,
+    clocks: Vec<TrafficClock>,
     /// The texts, under their keys, that have been looked for on the first machine of that key.
     placed: FxHashSet<u64>,
     /// The request in hand went to a random machine.
@@ -47,6 +48,11 @@ impl<'a> Past<'a> {
                 .loads
                 .iter()
                 .map(|load| (load.prefix_share(0), load.tenant_share(0)))
+                .collect(),
+            clocks: config
+                .loads
+                .iter()
+                .map(|load| TrafficClock::new(&load.workload, Time::ZERO - config.history))
                 .collect(),
             placed: FxHashSet::default(),
             strayed: false,
@@ -77,13 +83,13 @@ impl<'a> Past<'a> {
         };
         let mut stream = seed.stream(Draw::Inherit);
         let gap_s = 60.0 / per_minute;
-        let last_used = (self.since - Time::span(gap_s * stream.sample::<f64, _>(Exp1)))
-            .max(resumed.unwrap_or(Time::ALWAYS));
+        let ago = |seconds| self.since - self.clocks[request.workload as usize].span_of(seconds);
+        let last_used = ago(gap_s * stream.sample::<f64, _>(Exp1)).max(resumed.unwrap_or(Time::ALWAYS));
         let written_at = match (load.rules.idle.get(), load.rules.max_age.get()) {
             // It lives for `max_age`, and is then dead until its next use. Any point of that cycle is as likely.
             // Text that is often evicted between uses seldom gets that old.
             (None, Some(&max_age)) if load.evicted_after(self.config.turnover).secs() > 3.0 * gap_s => {
-                self.since - Time::span((max_age.secs() + gap_s) * stream.random::<f64>())
+                ago((max_age.secs() + gap_s) * stream.random::<f64>())
             }
             _ => last_used,
         };
@@ -138,5 +144,39 @@ impl<'a> Past<'a> {
             starts.min(rpm * if is_first { first } else { further })
         };
         (per_minute > 0.0 && live_since < self.since).then_some((per_minute, live_since))
+    }
+}
+
+/// Counts time back from a moment by the traffic that was sent, so that uses and writes fall in the busy
+/// hours. Each step of one period, latest first, has how long ago it began and the requests since then.
+struct TrafficClock(Vec<(Time, f64)>);
+
+impl TrafficClock {
+    fn new(workload: &Workload, until: Time) -> Self {
+        let (mut steps, mut from) = (Vec::new(), until - workload.period().unwrap_or_default());
+        while from < until {
+            let (rpm, change) = workload.rate_at(from);
+            steps.push((until - from, rpm * (change.min(until) - from).minutes()));
+            from = change;
+        }
+        let sums = steps.into_iter().rev().scan(0.0, |sum, (ago, requests)| {
+            *sum += requests;
+            Some((ago, *sum))
+        });
+        Self(sums.collect())
+    }
+
+    /// The span that held as much traffic as so many `seconds` at the mean rate.
+    fn span_of(&self, seconds: f64) -> Time {
+        let Some(&(period, whole)) = self.0.last().filter(|last| last.1 > 0.0) else {
+            return Time::span(seconds);
+        };
+        let periods = seconds / period.secs();
+        let requests = periods.fract() * whole;
+        let step = self.0.partition_point(|step| step.1 <= requests).min(self.0.len() - 1);
+        let (end, start) =
+            (step.checked_sub(1).map_or((Time::ZERO, 0.0), |later| self.0[later]), self.0[step]);
+        let within = (start.0 - end.0).secs() * (requests - end.1) / (start.1 - end.1).max(f64::MIN_POSITIVE);
+        Time::span(periods.floor() * period.secs() + end.0.secs() + within)
     }
 }

@@ -17,7 +17,7 @@ fn with_no_command_it_runs_the_bucket_sweep_to_its_charts() {
     let ran = sandbox.run(&["--trials=4"]).exits(0);
     assert_mentions(
         &ran.stdout,
-        &["hit ratio", "TTFT p50", "p99", "hides a bad tail", "hypothesis", "`calm`"],
+        &["hit ratio", "TTFT p50", "p99", "raises TTFT p95", "hypothesis", "`calm`"],
     );
     for chart in ["hit-vs-tail", "hit-and-latency", "uncached-tokens"] {
         assert!(sandbox.read(&format!("output/bucket-sweep/{chart}.svg")).contains("busy"));

@@ -54,7 +54,7 @@ fn a_paired_difference_is_sharper_than_either_figure_and_covers_its_exact_value(
     let text = "model = 'gpt-5.2'\nretention = 'in_memory'\ntrials = 10\nworkload = { rpm = 5, prefix_tokens = 2000 }";
     let [slow, fast] = ["3s", "1s"].map(|delay| {
         let episode = format!("fleet.congestion=[{{start=0,lasts='9h',delay='{delay}'}}]");
-        cell(text, &[&episode]).figures.ttft_s.mean
+        cell(text, &[&episode, "duration=1h"]).figures.ttft_s.mean
     });
     let difference = slow.minus(&fast);
     assert!(difference.is_clear() && (difference.value - 2.0).abs() < 1e-6);

@@ -105,8 +105,16 @@ fn a_file_as_people_save_it_gives_the_same_result() {
 }
 
 #[test]
-fn more_live_state_than_memory_would_hold_is_refused() {
-    for crowd in ["workload.buckets=1000000000", "workload.turns=9"] {
-        run(SMALL, &["workload.rpm=9000000", crowd]).refuses(&["workload.rpm", "at once", "limit of 2e7"]);
-    }
+#[cfg(target_os = "linux")]
+fn a_run_that_would_not_fit_in_memory_is_refused_with_its_need() {
+    let sandbox = Sandbox::new();
+    let crowd = "rpm = 1000000, prefix_tokens = 2000, turns = 2, think_time = '1h', key = 'conversation'";
+    sandbox.write("s.toml", format!("model = 'gpt-5.2'\nretention = '24h'\nworkload = {{ {crowd} }}"));
+    let capped = ["-c", "ulimit -v 2000000 && exec \"$0\" run s.toml", env!("CARGO_BIN_EXE_prefixsim")];
+    let ran = std::process::Command::new("sh").args(capped).current_dir(sandbox.path("")).output().unwrap();
+    assert_eq!(ran.status.code(), Some(2));
+    crate::support::assert_mentions(
+        &String::from_utf8_lossy(&ran.stderr),
+        &["workload.rpm", "GB of memory", "may have 2.0 GB"],
+    );
 }
