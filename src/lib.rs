@@ -20,7 +20,8 @@
 //! Data flows one way, and no module imports from a later stage:
 //!
 //! [`catalog`], [`logs`], [`trace`] → [`scenario`] → [`workload`] → [`engine`] → [`stats`] →
-//! [`sweep`] → [`plan`], [`check`], [`replay`], [`fit`] → [`report`] → `serve`, `cli`
+//! [`sweep`] → [`compare`] → [`fit`], [`findings`] → [`check`], [`plan`], [`replay`] → [`report`] →
+//! `serve`, `cli`
 
 pub mod catalog;
 pub mod check;

@@ -3,9 +3,12 @@
 //! A [`Scenario`] is the text that a user wrote, with any changes made to it since. Resolving it
 //! checks it and fills in its defaults, which gives a [`Study`]: one [`Config`] for each cell.
 
+mod cell;
 mod config;
 mod fields;
 mod files;
+mod footprint;
+mod load;
 mod paths;
 mod provenance;
 mod rate;

@@ -1,6 +1,6 @@
 //! A workload's rate over time, and its peak.
 
-use super::{Load, Workload};
+use super::{Changes, Load, Workload};
 use crate::units::{Limit, Time};
 
 /// The most changes of rate that are searched for a peak.
@@ -37,6 +37,14 @@ impl Workload {
     /// The longest period in which its rate repeats, if it does.
     pub(crate) fn period(&self) -> Option<Time> {
         self.curve.get().map(|curve| curve.period).max(self.every.get().copied())
+    }
+
+    /// The period with which text in its prefix changes, if it does.
+    pub(super) fn volatile_period(&self) -> Option<Time> {
+        match self.volatile.get()?.changes {
+            Changes::Every(period) => Some(period),
+            Changes::Request | Changes::Conversation => None,
+        }
     }
 
     /// The one-off times at which its traffic changes.

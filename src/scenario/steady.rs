@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Changes, Config, KeyStrategy, Load};
+use super::{Changes, Config, KeyStrategy, Load, Start};
 use crate::units::{Limit, Slots, Time};
 
 /// The share of requests that may still find the cache as the long-run chances left it.
@@ -14,7 +14,7 @@ const UNSETTLED: f64 = 0.01;
 /// What such a request counts for where those chances are exact: one machine for a key, at a steady rate.
 const DOUBT_IF_EXACT: f64 = 0.02;
 /// A history has at most about this many requests. Past that, the long-run chances stand alone.
-pub(super) const MOST_REQUESTS: f64 = 2e6;
+const MOST_REQUESTS: f64 = 2e6;
 /// Lifetimes are taken to end here, if they have no end of their own.
 const LONGEST: Time = Time(Time::DAY.0 * 32);
 
@@ -140,6 +140,18 @@ impl Load {
 }
 
 impl Config {
+    /// Works out the history again, after a change to the fleet or the cache rules.
+    pub(crate) fn settle(&mut self) {
+        self.settle_within(MOST_REQUESTS);
+    }
+
+    /// The same for a rough run, with about so many requests at most. Its start is then less exact.
+    pub(crate) fn settle_within(&mut self, requests: f64) {
+        if self.start == Start::Steady {
+            settle(self, requests);
+        }
+    }
+
     /// How the requests of a key that runs at `key_rpm` spread over machines.
     pub(crate) fn spread(&self, load: &Load, key_rpm: f64) -> Spread {
         let fleet = &self.fleet;
@@ -219,7 +231,7 @@ fn unsettled(config: &Config, load: &Load, texts: &[Texts], turnover: Turnover, 
 }
 
 /// Gives a cell that starts in the steady state its history, and what that history starts from.
-pub(super) fn settle(config: &mut Config, most_requests: f64) {
+fn settle(config: &mut Config, most_requests: f64) {
     let loads = config.loads.iter().filter(|load| load.has_past());
     let loads: Vec<_> = loads.map(|load| (load, load.texts(config))).collect();
     if loads.is_empty() {
