@@ -20,7 +20,7 @@
 //! Data flows one way, and no module imports from a later stage:
 //!
 //! [`catalog`], [`logs`], [`trace`] → [`scenario`] → [`workload`] → [`engine`] → [`stats`] →
-//! [`sweep`] → [`compare`] → [`fit`], [`findings`] → [`check`], [`plan`], [`replay`] → [`report`] →
+//! [`sweep`] → [`compare`] → [`fit`] → [`check`], [`plan`], [`replay`] → [`report`] →
 //! `serve`, `cli`
 
 pub mod catalog;

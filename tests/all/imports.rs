@@ -8,7 +8,7 @@ use regex_lite::Regex;
 /// Each module may import only from those before it.
 const ORDER: &[&str] = &[
     "error", "text", "memory", "units", "result", "document", "catalog", "logs", "trace", "scenario",
-    "workload", "engine", "stats", "sweep", "compare", "fit", "findings", "check", "plan", "replay",
+    "workload", "engine", "stats", "sweep", "compare", "fit", "check", "plan", "replay",
     "report", "serve", "cli",
 ];
 /// Commands that are neighbours in that order, and still share nothing.
