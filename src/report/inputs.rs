@@ -153,7 +153,7 @@ impl<'a> Run<'a> {
                 let retention = self.each(|cell| format!("`{}`", cell.setup.retention));
                 format!("{}, with {retention} retention", models.join(" or "))
             }
-            ..=10 => list(&models),
+            3..=10 => list(&models),
             many => format!("{many} models"),
         }
     }
