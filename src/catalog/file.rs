@@ -69,7 +69,9 @@ impl Sourced {
     fn load_within(kind: Kind, name: &str, depth: usize) -> Result<Self> {
         let document = match is_path(name) {
             true => Document { name: name.to_owned(), text: text::read(Path::new(name))? },
-            false => built_in::rules(name).filter(|_| depth > 0).map_or_else(|| kind.find(name), Ok)?,
+            false => built_in::rules(name)
+                .filter(|_| kind == Kind::Model && depth > 0)
+                .map_or_else(|| kind.find(name), Ok)?,
         };
         Self::parse(kind, name, document, depth)
     }
