@@ -86,7 +86,16 @@ fn link(log: &ModelLog, apps: &[u32]) -> Vec<Option<u32>> {
                 let is_near = request.input_tokens - before.input_tokens <= before.input_tokens / 2;
                 (found(before, request), is_near && thread + 1 == threads.len(), before.input_tokens)
             });
-        let earlier = likeliest.map(|thread| threads.remove(thread));
+        // A prompt a little shorter than the latest has had something cut, such as past reasoning. It
+        // takes that thread's place, but how much of it is repeated is not known.
+        let is_trimmed = threads.last().is_some_and(|latest| {
+            (request.input_tokens + 1..=request.input_tokens / 3 * 4).contains(&length(*latest))
+        }) && likeliest
+            .is_none_or(|thread| !found(&requests[threads[thread] as usize], request));
+        if is_trimmed {
+            threads.pop();
+        }
+        let earlier = likeliest.filter(|_| !is_trimmed).map(|thread| threads.remove(thread));
         if threads.len() == MOST_THREADS {
             threads.remove(0);
         }

@@ -58,7 +58,7 @@ pub(super) fn diagnosis(result: &ReplayResult) -> Vec<String> {
         let usd = Unit::Usd.format(part.usd);
         sentences.extend(match part.code {
             Cause::Unexplained => Some(format!(
-                "Other misses cost {usd}. They match no cause; hosted caches miss some requests by chance."
+                "Other misses cost {usd}. The log shows no cause for them."
             )),
             Cause::ColdStart => Some(format!(
                 "Cold starts cost {usd}: new conversations found their prefix gone after a pause, or came under a new key."
@@ -71,7 +71,10 @@ pub(super) fn diagnosis(result: &ReplayResult) -> Vec<String> {
 
 pub(super) fn observed(model: &ModelReplay, calendar: Calendar) -> Vec<String> {
     let unsimulated = model.not_simulated.as_ref().map(|why| format!("Nothing was simulated: {why}."));
-    [moving_tail(model, calendar), new_keys(model), unsimulated].into_iter().flatten().collect()
+    [no_hits(model), moving_tail(model, calendar), new_keys(model), unsimulated]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 fn moving_tail(model: &ModelReplay, calendar: Calendar) -> Option<String> {
@@ -99,6 +102,15 @@ fn moving_tail(model: &ModelReplay, calendar: Calendar) -> Option<String> {
             words(fast)
         )
     })
+}
+
+/// The diagnosis learns what prompts share from their hits, so here it has nothing to go by.
+fn no_hits(model: &ModelReplay) -> Option<String> {
+    let observed = &model.observed;
+    (observed.requests >= FEW && observed.tokens.cached == Some(0) && model.prompt_fault_share == 0.0).then(|| {
+"Nothing was ever read from the cache, so the log cannot show what its prompts share. If they open \
+         with the same long text, run `prefixsim check` on them.".to_owned()
+})
 }
 
 fn new_keys(model: &ModelReplay) -> Option<String> {

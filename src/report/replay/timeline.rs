@@ -28,6 +28,7 @@ pub(super) fn chart(result: &ReplayResult, model: &ModelReplay, as_logged: Optio
     };
     let observed = |read: &dyn Fn(&Period) -> Option<f64>| Series {
         name: "observed".into(),
+        colour: Colour::INK,
         points: model.timeline.iter().map(|step| point(step.start_s, step.end_s, read(step))).collect(),
         ..Series::default()
     };
@@ -35,7 +36,7 @@ pub(super) fn chart(result: &ReplayResult, model: &ModelReplay, as_logged: Optio
         |time: f64| model.timeline.get((time / step.end_s) as usize).is_none_or(|step| step.rpm == 0.0);
     let simulated = |read: fn(&TimePoint) -> Option<f64>| Series {
         name: "simulated as logged".into(),
-        colour: Colour::RED,
+        colour: Colour::BLUE,
         points: as_logged
             .iter()
             .flat_map(|cell| &cell.timeline)
@@ -84,7 +85,9 @@ pub(super) fn chart(result: &ReplayResult, model: &ModelReplay, as_logged: Optio
     let (names, panels): (Vec<String>, Vec<Panel>) = drawn.unzip();
     panels.first()?;
     let faults = result.diagnosis.iter().filter(|fault| fault.models.iter().any(|name| name == model.name()));
-    let marks: Vec<Mark> = faults.filter_map(|fault| shading(fault, zero_s)).take(MOST_FAULTS).collect();
+    let is_part = |mark: &Mark| mark.until.is_some_and(|end| end - mark.at < 0.9 * model.observed.span_s);
+    let marks: Vec<Mark> =
+        faults.filter_map(|fault| shading(fault, zero_s)).filter(is_part).take(MOST_FAULTS).collect();
     Some(Chart {
         name: "over-time".into(),
         title: format!("{}, over time", capitalised(&list(&names))),

@@ -152,6 +152,14 @@ fn questions_that_are_sent_afresh_in_a_session_have_no_history_to_lose() {
 }
 
 #[test]
+fn a_log_that_never_hit_is_not_passed_as_healthy() {
+    let rows: String = (0..40).map(|n| format!("{},gpt-5.2,6600,0,100\n", 10 * n)).collect();
+    let sandbox = with_log(&format!("time_s,model,input_tokens,cached_tokens,output_tokens\n{rows}"));
+    let shown = sandbox.run(&["replay", "log.csv", "--observed-only", "--no-files"]).exits(0).stdout;
+    assert_mentions(&shown, &["Nothing was ever read", "`prefixsim check`"]);
+}
+
+#[test]
 fn a_shorter_prompt_is_no_fault() {
     let row = |n: u32| {
         let prefix = if n < 300 { 12_032 } else { 6144 };
