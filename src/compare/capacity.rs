@@ -15,6 +15,8 @@ const FIRST_COUNTS: [f64; 5] = [0.2, 0.4, 0.6, 0.8, 1.0];
 /// Counts that differ by less than this share are not told apart.
 const NEAR_COUNT: f64 = 0.04;
 
+/// Far more than this share cannot be refused without some requests going unserved.
+const MOST_REFUSED: f64 = 0.01;
 const MOST_STEPS: usize = 8;
 
 /// One way to use the cache at several PTU counts, all with the same effort.
@@ -23,7 +25,10 @@ pub(crate) struct Sizes {
     /// With spillover, by rising count.
     pub spilling: Vec<Run>,
     /// Without spillover: the fewest PTUs that meet the targets, or that do not add to the shortfall.
+    /// It is not looked for where it could not win.
     pub fewest: Option<Run>,
+    /// In its place: the count for the peak that `run` gives with no limit on capacity.
+    pub for_peak: Option<u32>,
     /// Other ways to use the cache, at the best count.
     pub rivals: Vec<Run>,
 }
@@ -79,13 +84,20 @@ impl Runner<'_> {
         let (best, effort) = (unlimited[0], self.effort_with_capacity(Purpose::Sizing));
         let mut sizes = Sizes::default();
         if may_spill {
-            // A part of a log, or a short trial, may have missed the peak.
-            let whole = self.run(&best.setting, effort)?;
-            sizes.spilling = self.spilling_curve(&whole, purchase, effort)?;
+            // The part of a log that was screened may have missed the peak.
+            let whole = self.plays_log().then(|| self.run(&best.setting, effort)).transpose()?;
+            sizes.spilling = self.spilling_curve(whole.as_ref().unwrap_or(best), purchase, effort)?;
             self.narrow(&mut sizes.spilling, effort)?;
         }
-        let fewest = self.fewest_without_spillover(best, purchase, &sizes.spilling, effort)?;
-        sizes.fewest = Some(fewest);
+        // A day that is played faster has shorter peaks, so it would give too low a count. It is
+        // worth finding only if it could win, in which case it is confirmed on whole days.
+        if effort.speedup == 1 || !self.spillover_clearly_wins(&sizes.spilling) {
+            sizes.fewest = Some(self.fewest_without_spillover(best, purchase, &sizes.spilling, effort)?);
+        } else {
+            let whole_day =
+                self.run(&best.setting, Effort { trials: 1, span: None, speedup: 1, ..effort })?;
+            sizes.for_peak = Some(self.mean_and_peak(&whole_day).1 as u32);
+        }
 
         // Spilled requests meet a colder cache, which may favour other keys or a longer retention.
         let leader = self.ranked(sizes.all(), Cost::Bill)[0].setting.clone();
@@ -101,6 +113,16 @@ impl Runner<'_> {
         }
         sizes.rivals = self.run_all(&rivals, effort)?;
         Ok(sizes)
+    }
+
+    /// Whether the best count with spillover costs less than even a count that still spills too much
+    /// would cost without it.
+    fn spillover_clearly_wins(&self, spilling: &[Run]) -> bool {
+        let too_few = spilling.iter().rfind(|run| run.cell.figures.spilled_share.value > MOST_REFUSED);
+        let best = self.ranked(spilling, Cost::Bill).first().copied();
+        best.zip(too_few).is_some_and(|(best, too_few)| {
+            self.shortfall(best).estimate <= 0.0 && best.bill() < too_few.rent()
+        })
     }
 
     /// Adds counts on both sides of the best, until its neighbours are next to it or cost the same.
@@ -146,7 +168,7 @@ impl Runner<'_> {
         effort: Effort,
     ) -> Result<Run> {
         // What spills at a count would be refused at it, so the curve gives a first guess.
-        let most_refused = self.targets.throttled.unwrap_or(0.0).min(0.01);
+        let most_refused = self.targets.throttled.unwrap_or(0.0).min(MOST_REFUSED);
         let enough = spilling.iter().position(|run| run.cell.figures.spilled_share.value <= most_refused);
         let count = |place: usize| f64::from(spilling[place].setting.purchase.ptu_count());
         let (mean, peak) = self.mean_and_peak(unlimited);

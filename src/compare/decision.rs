@@ -36,6 +36,8 @@ impl Allowed {
 pub(crate) struct Curve {
     pub sizes: Sizes,
     pub pay_as_you_go: Run,
+    /// PTUs could have been chosen, so the best count was searched for. Otherwise they were only priced.
+    pub is_searched: bool,
 }
 
 /// What a search found, on its own seeds.
@@ -104,6 +106,16 @@ impl<'a> Decision<'a> {
     /// Whether the choice meets the targets with its whole intervals.
     pub(crate) fn is_met(&self) -> bool {
         !self.must_move && self.runner.meets_targets(&self.chosen)
+    }
+
+    /// The fewest PTUs for each deployment that meet the targets with no spillover, where PTUs could be chosen.
+    pub(crate) fn ptu_without_spillover(&self) -> Option<u32> {
+        let (curve, purchase) =
+            (self.findings.curve.as_ref().filter(|curve| curve.is_searched)?, self.chosen.setting.purchase);
+        if purchase.ptu != Limit::None && !purchase.spillover {
+            return Some(purchase.ptu_count());
+        }
+        curve.sizes.fewest.as_ref().map(|run| run.setting.purchase.ptu_count()).or(curve.sizes.for_peak)
     }
 
     /// Today's setting, on the same traffic as the choice.
@@ -213,7 +225,11 @@ impl Runner<'_> {
                 let runs: Vec<Run> = self.ranked(runs, Cost::Bill).into_iter().cloned().collect();
                 findings.groups.extend(runs.first().cloned().map(|leader| Group { leader, runs }));
             }
-            curve = Some(Curve { sizes, pay_as_you_go: self.run(&best.setting, effort)? });
+            curve = Some(Curve {
+                sizes,
+                is_searched: must_size,
+                pay_as_you_go: self.run(&best.setting, effort)?,
+            });
         }
 
         if is_allowed {

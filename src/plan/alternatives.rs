@@ -33,11 +33,10 @@ pub(super) fn all(
 }
 
 fn alternative(decision: &Decision, assuming: Option<OtherAnswer>) -> Alternative {
-    let fewest = decision.findings.curve.as_ref().and_then(|curve| curve.sizes.fewest.as_ref());
     Alternative {
         assuming,
         meets_targets: decision.is_met(),
-        ptu_without_spillover: fewest.map(|run| run.setting.purchase.ptu_count()),
+        ptu_without_spillover: decision.ptu_without_spillover(),
         cell: decision.chosen.cell.clone(),
     }
 }
@@ -51,9 +50,8 @@ fn other_answers(
     options: &Options,
     progress: &Progress,
 ) -> Result<Vec<Alternative>> {
-    let Some(Run { config, .. }) =
-        decision.findings.curve.as_ref().and_then(|curve| curve.sizes.fewest.as_ref())
-    else {
+    let searched = decision.findings.curve.as_ref().filter(|curve| curve.is_searched);
+    let Some(Run { config, .. }) = searched.and_then(|curve| curve.sizes.all().next()) else {
         return Ok(Vec::new());
     };
     let mut alternatives = Vec::new();

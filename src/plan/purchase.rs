@@ -39,9 +39,7 @@ pub(super) fn of(decision: &Decision, today: &Run) -> (Vec<PurchasePoint>, Optio
     points.sort_by_key(|point| point.ptu);
     points.dedup_by_key(|point| point.ptu);
     // A smaller count without spillover than the choice's did not pass on fresh seeds.
-    let confirmed_fewest = Some(chosen.setting.purchase).filter(|own| own.ptu_count() > 0 && !own.spillover);
-    let fewest =
-        confirmed_fewest.or(sizes.fewest.as_ref().map(|run| run.setting.purchase)).map(|own| own.ptu_count());
+    let fewest = decision.ptu_without_spillover();
     points.retain(|point| point.ptu == 0 || point.spillover || Some(point.ptu) >= fewest);
 
     let deployments = f64::from(first.config.gateway.deployments);

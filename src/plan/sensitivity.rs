@@ -7,7 +7,7 @@ use super::baseline::Baseline;
 use super::result::{Growth, Variation};
 use super::today::Today;
 use crate::catalog::{Fleet, Overflow};
-use crate::compare::{Cost, Decision, Effort, Gauge, Purpose, Run, Runner, Setting};
+use crate::compare::{Cost, Decision, Effort, Gauge, Purpose, Run, Runner, SAME_COST, Setting};
 use crate::result::{Assumption, Figure, FleetRange, OnFleet};
 use crate::scenario::{Config, Load, Value};
 use crate::units::{Limit, Slots};
@@ -17,6 +17,8 @@ use crate::{Error, Result};
 const OVERTURNS: f64 = 0.01;
 /// A rival that costs this much more is tried only where the choice misses a target.
 const FAR_DEARER: f64 = 0.05;
+/// How many of the changes that matter most are run again for longer.
+const RUN_LONGER: usize = 3;
 /// Traffic is tried up to this many times today's.
 const MOST_GROWTH: f64 = 4.0;
 /// A log is not overlaid past this many requests.
@@ -48,7 +50,17 @@ impl<'a> Sensitivity<'a> {
             true => runner.effort_with_capacity(Purpose::Variation),
             false => runner.effort(Purpose::Variation),
         };
-        Ok(Self { decision, runner, today, effort, baseline: Baseline::among(decision, &[], effort)? })
+        Self::with_effort(decision, today, effort)
+    }
+
+    fn with_effort(decision: &'a Decision<'a>, today: &'a Run, effort: Effort) -> Result<Self> {
+        Ok(Self {
+            decision,
+            runner: &decision.runner,
+            today,
+            effort,
+            baseline: Baseline::among(decision, &[], effort)?,
+        })
     }
 
     /// The choice on each of the provider's measured fleets, unless it runs on the user's own.
@@ -68,7 +80,7 @@ impl<'a> Sensitivity<'a> {
             })
         };
         let is_explicit = config.loads.iter().any(|load| load.policy.explicit);
-        let mut fleets = Fleet::measured_on(config.provider.name());
+        let mut fleets = config.model.measured_fleets();
         fleets.retain(|_| !is_explicit && Fleet::load(&config.fleet_name).is_ok());
         let fleets = fleets
             .into_par_iter()
@@ -79,40 +91,53 @@ impl<'a> Sensitivity<'a> {
 
     /// Tries the choice, today's setting and the nearest rivals under each change of an assumption.
     pub(super) fn variations(&self, assumptions: &[Assumption]) -> Result<Vec<Variation>> {
+        let suppositions = suppositions(assumptions, &self.today.config, &self.decision.chosen.config)?;
+        let rivals = self.rivals();
+        let mut variations = self.under(&Vec::from_iter(&suppositions), &rivals)?;
+
+        // A day played very fast exaggerates what depends on idle time, so the few that matter run longer.
+        let longer = self.runner.effort_with_capacity(Purpose::Sizing);
+        if longer.speedup < self.effort.speedup {
+            let bill = self.decision.chosen.bill();
+            let effect = |place: &usize| {
+                let Variation { outlook, better, .. } = &variations[*place];
+                (outlook.usd_per_month / bill - 1.0).abs() + f64::from(better.is_some())
+            };
+            let mut places: Vec<usize> =
+                (0..variations.len()).filter(|place| effect(place) > FAR_DEARER / 2.0).collect();
+            places.sort_by(|a, b| effect(b).total_cmp(&effect(a)));
+            places.truncate(RUN_LONGER);
+            let won = |rival: &Setting| {
+                let mut winners = places.iter().filter_map(|&place| variations[place].better.as_ref());
+                winners.any(|better| better.settings == self.runner.candidates.paths(rival))
+            };
+            let rivals: Vec<Setting> = rivals.into_iter().filter(won).collect();
+            if !places.is_empty() {
+                let chosen: Vec<&Supposition> = places.iter().map(|&place| &suppositions[place]).collect();
+                let again = Self::with_effort(self.decision, self.today, longer)?.under(&chosen, &rivals)?;
+                places.into_iter().zip(again).for_each(|(place, variation)| variations[place] = variation);
+            }
+        }
+        Ok(variations)
+    }
+
+    fn under(&self, suppositions: &[&Supposition], rivals: &[Setting]) -> Result<Vec<Variation>> {
         let (runner, baseline, chosen) = (self.runner, &self.baseline, &self.baseline.short);
         let is_kept = self.today.setting == chosen.setting;
         let today = if is_kept { chosen.clone() } else { runner.run(&self.today.setting, self.effort)? };
-        let mut rivals = runner.run_all(&self.rivals(), self.effort)?;
+        let mut rivals = runner.run_all(rivals, self.effort)?;
         // One that looks better already has lost on more trials, and would overturn it everywhere.
         rivals.retain(|rival| !self.beats(rival, chosen));
         let saving =
             |before: &Run, after: &Run| baseline.usd_per_month(before) - baseline.usd_per_month(after);
         let unexplained = self.today.bill() - self.decision.chosen.bill() - saving(&today, chosen);
 
-        let vary = |supposition: &Supposition| {
+        let vary = |supposition: &&Supposition| {
             let after = self.rerun(chosen, supposition)?;
-            let outlook = baseline.outlook(&after);
-            let moves_bills = !supposition.is_about_timing();
-            let is_worth_trying = |rival: &&Run| {
-                !outlook.holds() || (moves_bills && rival.bill() <= chosen.bill() * (1.0 + FAR_DEARER))
-            };
-            let others = rivals.iter().filter(is_worth_trying).map(|rival| self.rerun(rival, supposition));
-            let mut others = others.collect::<Result<Vec<_>>>()?;
-            for remedy in [2, 4].map(|factor| chosen.setting.with_more_buckets(factor)) {
-                let is_solved = outlook.holds() || others.iter().any(|run| baseline.outlook(run).holds());
-                if !is_solved && !outlook.saturated && remedy != chosen.setting {
-                    others.push(runner.run_config(
-                        &remedy,
-                        supposition.config(runner, &remedy)?,
-                        self.effort,
-                    )?);
-                }
-            }
-            others.retain(|rival| self.beats(rival, &after));
             let saved = match () {
                 () if is_kept => 0.0,
-                () if moves_bills => saving(&self.rerun(&today, supposition)?, &after) + unexplained,
-                () => saving(&today, chosen) + unexplained,
+                () if supposition.is_about_timing() => saving(&today, chosen) + unexplained,
+                () => saving(&self.rerun(&today, supposition)?, &after) + unexplained,
             };
             Ok(Variation {
                 name: supposition.path.clone(),
@@ -120,18 +145,37 @@ impl<'a> Sensitivity<'a> {
                 retention: supposition.retention.clone(),
                 is_range_end: supposition.is_range_end,
                 saving_usd_per_month: saved,
-                better: others
-                    .iter()
-                    .min_by(|a, b| a.bill().total_cmp(&b.bill()))
-                    .map(|run| baseline.outlook(run)),
-                outlook,
+                better: self.better_than(&after, &rivals, supposition)?.map(|run| baseline.outlook(&run)),
+                outlook: baseline.outlook(&after),
             })
         };
-        suppositions(assumptions, &today.config, &chosen.config)?
-            .par_iter()
-            .with_max_len(1)
-            .map(vary)
-            .collect()
+        suppositions.par_iter().with_max_len(1).map(vary).collect()
+    }
+
+    /// The cheapest of `rivals`, or of the choice with more buckets, that beats the choice `after` a change.
+    fn better_than(&self, after: &Run, rivals: &[Run], supposition: &Supposition) -> Result<Option<Run>> {
+        let (baseline, chosen) = (&self.baseline, &self.baseline.short);
+        let outlook = baseline.outlook(after);
+        // A change to the fleet that leaves the choice's bill as it was is taken to do so for close rivals.
+        let moves_bills =
+            supposition.path.starts_with("cache.") || (after.bill() / chosen.bill() - 1.0).abs() > SAME_COST;
+        let is_worth_trying = |rival: &&Run| {
+            !outlook.holds() || (moves_bills && rival.bill() <= chosen.bill() * (1.0 + FAR_DEARER))
+        };
+        let others = rivals.iter().filter(is_worth_trying).map(|rival| self.rerun(rival, supposition));
+        let mut others = others.collect::<Result<Vec<_>>>()?;
+        for remedy in [2, 4].map(|factor| chosen.setting.with_more_buckets(factor)) {
+            let is_solved = outlook.holds() || others.iter().any(|run| baseline.outlook(run).holds());
+            if !is_solved && !outlook.saturated && remedy != chosen.setting {
+                others.push(self.runner.run_config(
+                    &remedy,
+                    supposition.config(self.runner, &remedy)?,
+                    self.effort,
+                )?);
+            }
+        }
+        others.retain(|rival| self.beats(rival, after));
+        Ok(others.into_iter().min_by(|a, b| a.bill().total_cmp(&b.bill())))
     }
 
     fn rerun(&self, run: &Run, supposition: &Supposition) -> Result<Run> {

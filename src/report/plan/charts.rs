@@ -1,6 +1,6 @@
 //! The charts of a plan, the one that makes the decision first.
 
-use super::words::{gauge_name, keeps_today, model, plain_setting};
+use super::words::{brief_setting, gauge_name, keeps_today, model};
 use super::{assumptions, purchase};
 use crate::plan::{Outlook, Plan};
 use crate::report::chart::{Axis, Bar, Bars, Chart, Colour, LegendKey, Mark, Plot, Row, Spacing, exact};
@@ -32,7 +32,7 @@ fn row(group: &str, label: String, key: &LegendKey, bill: f64, tail_s: Option<f6
 
 fn row_of_cell(plan: &Plan, group: &str, key: &LegendKey, cell: &Cell) -> Row {
     let tail_s = (!cell.saturated).then(|| plan.targets.tail().of(cell).value);
-    row(group, plain_setting(&cell.settings), key, cell.usd_per_month.value, tail_s)
+    row(group, brief_setting(&cell.settings), key, cell.usd_per_month.value, tail_s)
 }
 
 fn bars(plan: &Plan, rows: Vec<Row>) -> Plot {
@@ -69,7 +69,7 @@ fn frontier(plan: &Plan, footnote: &str) -> Chart {
 
     // Settings that differ only in a count are one kind, and the frontier has the best of each first.
     let kind = |settings: &serde_json::Map<String, serde_json::Value>| {
-        plain_setting(settings).replace(|c: char| c.is_ascii_digit() || c == ',', "")
+        brief_setting(settings).replace(|c: char| c.is_ascii_digit() || c == ',', "")
     };
     let mut kinds = vec![kind(&chosen.settings)];
     let mut rivals: Vec<&Outlook> = Vec::new();
@@ -89,7 +89,7 @@ fn frontier(plan: &Plan, footnote: &str) -> Chart {
     rivals.sort_by(|a, b| a.usd_per_month.total_cmp(&b.usd_per_month));
     rows.extend(rivals.into_iter().map(|other| {
         let (key, tail_s) = (key(other.holds(), Colour::GREY), (!other.saturated).then_some(other.tail_s));
-        row("Also tried, on shorter runs", plain_setting(&other.settings), &key, other.usd_per_month, tail_s)
+        row("Also tried, on shorter runs", brief_setting(&other.settings), &key, other.usd_per_month, tail_s)
     }));
     Chart {
         name: "frontier".into(),

@@ -54,11 +54,7 @@ pub(super) fn sentences(plan: &Plan) -> Vec<String> {
     if let Some(offer) =
         offer(capacity.billing).filter(|_| is_decisive(plan) || capacity.billing == Billing::Monthly)
     {
-        sentences.push(format!(
-            "At best, {} pay-as-you-go. {}",
-            costs(offer, pay_as_you_go),
-            break_even(offer)
-        ));
+        sentences.push(format!("{} pay-as-you-go. {}", costs(offer, pay_as_you_go), break_even(offer)));
     }
     let bill = chosen.usd_per_month.value;
     match offer(Billing::Monthly).filter(|offer| !offer.is_allowed) {
@@ -72,7 +68,10 @@ pub(super) fn sentences(plan: &Plan) -> Vec<String> {
     if let Some(fewest) =
         capacity.ptu_without_spillover.filter(|&fewest| is_decisive(plan) && fewest != bought(chosen))
     {
-        sentences.push(format!("Without spillover, it takes {} to keep to the limit on 429s.", ptus(fewest)));
+        sentences.push(format!(
+            "Without spillover, it takes about {} to keep to the limit on 429s.",
+            ptus(fewest)
+        ));
     }
     sentences.extend(other_answers(plan, chosen, capacity.ptu_without_spillover));
     if let Some(last) = sentences.last_mut().filter(|_| capacity.price_is_assumed) {
@@ -170,7 +169,7 @@ pub(super) fn chart(plan: &Plan, footnote: &str) -> Option<Chart> {
         name: "purchase".into(),
         title: "Monthly cost against PTUs bought".into(),
         subtitle: format!(
-            "{} at {} requests a minute, on {}. The curve has the best keys and retention that were found.",
+            "{} at {} requests a minute,  on {}, with the best keys.",
             model(&plan.today),
             Unit::Number.format(offered_rpm(plan)),
             format::deployment_type(capacity.deployment_type.name()),

@@ -7,6 +7,9 @@ use crate::report::format::{self, Unit, count};
 use crate::report::words::{assumption, assumption_value};
 use crate::result::Cell;
 
+/// The characters that fit beside a bar.
+const LONGEST_LABEL: usize = 80;
+
 pub(super) fn gauge_name(gauge: Gauge) -> &'static str {
     match gauge {
         Gauge::P50 => "TTFT p50",
@@ -91,6 +94,26 @@ pub(super) fn setting(settings: &Map<String, Value>) -> String {
 /// The same for a table or a chart, which have no code style.
 pub(super) fn plain_setting(settings: &Map<String, Value>) -> String {
     setting(settings).replace('`', "")
+}
+
+/// The same in fewer words, to fit beside a bar.
+pub(super) fn brief_setting(settings: &Map<String, Value>) -> String {
+    let shorter = [
+        (" PTUs reserved monthly", " monthly PTUs"),
+        (" PTUs by the hour", " hourly PTUs"),
+        ("buckets sized to each tenant's rate", "auto buckets by tenant"),
+        ("buckets sized to each prefix's rate", "auto buckets"),
+        ("the prefix and the last message marked", "prefix and end marked"),
+        ("only the last message marked", "end marked"),
+        (" retention", ""),
+    ];
+    let mut words = plain_setting(settings);
+    if let Some(kind) = settings.get("deployment.type").and_then(Value::as_str) {
+        words = words.replace(&format!(" on {}", format::deployment_type(kind)), "");
+    }
+
+    let is_long = words.chars().count() > LONGEST_LABEL;
+    shorter.iter().filter(|_| is_long).fold(words, |words, (long, short)| words.replace(long, short))
 }
 
 fn phrase(field: &str, value: &Value, buckets: Option<&Value>) -> Option<String> {
