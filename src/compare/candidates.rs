@@ -191,10 +191,9 @@ impl<'a> Candidates<'a> {
             keys.extend(counts.into_iter().map(|count| caching.with_key(caching.key, Auto::Is(count))));
         }
         // Conversations may gain from far more buckets than their rate calls for, short of a key for each.
-        if self.traffic[index].has_follow_ups
-            && self.buckets_help(index)
-            && caching.key == KeyStrategy::Conversation
-        {
+        // Not so a fan-out, whose bursts would meet in a bucket, far above its mean rate.
+        let has_turns = self.traffic[index].has_follow_ups && self.config.loads[index].workload.fan_out == 1;
+        if has_turns && self.buckets_help(index) && caching.key == KeyStrategy::Conversation {
             let many = self.rule_of_thumb(index, KeyStrategy::Bucket).recommended_buckets.saturating_mul(8);
             keys.push(caching.with_key(KeyStrategy::Bucket, Auto::Is(many.min(MOST_BUCKETS))));
         }

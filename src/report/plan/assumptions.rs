@@ -14,6 +14,11 @@ const LITTLE: f64 = 0.01;
 /// An unknown whose two answers are both shown wherever it moves the money.
 const UNKNOWN: &str = "cache.reuse_unmarked_prefix";
 
+/// Varying the assumptions says nothing where the fleet is overloaded, or the simulation misses its log.
+fn is_informative(plan: &Plan) -> bool {
+    !plan.chosen().saturated && !plan.observed.is_some_and(|log| log.misses_hit_ratio())
+}
+
 /// How far a variation moves the bill or the saving, as a share of the bill.
 fn effect(plan: &Plan, variation: &Variation) -> f64 {
     let bill = plan.chosen().usd_per_month.value;
@@ -72,7 +77,7 @@ pub(super) fn sentences(plan: &Plan) -> Vec<String> {
     let (tried, movers) = (count(plan.sensitivity.len() as u64, "change"), movers(plan));
     let overturning = plan.sensitivity.iter().filter(|variation| overturns(plan, variation)).count();
     let mut sentences = Vec::new();
-    if !plan.sensitivity.is_empty() && !plan.chosen().saturated {
+    if !plan.sensitivity.is_empty() && is_informative(plan) {
         let mut text = match overturning {
             0 => format!("Of {tried} to the assumptions about the provider, none alters this answer."),
             1 => format!("Of {tried} to the assumptions about the provider, one alters this answer."),
@@ -98,7 +103,7 @@ pub(super) fn sentences(plan: &Plan) -> Vec<String> {
 
 pub(super) fn chart(plan: &Plan, footnote: &str) -> Option<Chart> {
     let (chosen, tail, movers) = (plan.chosen(), plan.targets.tail(), movers(plan));
-    if movers.is_empty() || chosen.saturated {
+    if movers.is_empty() || !is_informative(plan) {
         return None;
     }
     let shows_saving = !keeps_today(plan);

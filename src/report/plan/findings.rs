@@ -12,7 +12,9 @@ use crate::result::{Caveat, CaveatKind};
 pub(super) fn of(plan: &Plan) -> Vec<String> {
     let mut sentences: Vec<String> =
         [today, ceiling, longer_prefix].iter().filter_map(|find| find(plan)).collect();
-    sentences.extend(purchase::sentences(plan));
+    if !plan.observed.is_some_and(|log| log.misses_hit_ratio()) {
+        sentences.extend(purchase::sentences(plan));
+    }
     sentences.extend(other_models(plan));
     sentences.extend(governance(plan));
     sentences.extend(assumptions::sentences(plan));
