@@ -15,6 +15,7 @@ use super::settings::Settings;
 use super::stand_ins::{self, StandIn};
 use super::standard;
 use super::stop::{Scale, Stop};
+use crate::catalog::Kind;
 use crate::report::format::Unit;
 use crate::scenario::Config;
 use crate::units::Slots;
@@ -22,8 +23,6 @@ use crate::{Error, Result};
 
 /// A trial's memory grows at worst with its requests, so this bounds that too.
 const LONGEST_TRIAL: f64 = 2e6;
-/// What these offer, and which workloads they apply to, depends on the other controls.
-const DEPENDENT: [&str; 4] = ["retention", "buckets", "breakpoints", "idle"];
 const WORKLOAD: &str = "workload";
 
 pub(super) struct Panel {
@@ -71,10 +70,10 @@ impl Panel {
         let moved: Vec<(String, String)> =
             ids.iter().filter_map(|id| Some((id.clone(), settings.take(id)?))).collect();
         settings.finish(&ids)?;
-        let (dependent, free): (Vec<_>, Vec<_>) =
-            moved.into_iter().partition(|(id, _)| DEPENDENT.contains(&split_id(id).0));
-        panel.apply(&free)?;
-        panel.apply(&dependent)?;
+        for rank in 0..=2 {
+            let together = moved.iter().filter(|(id, _)| rank_of(split_id(id).0) == rank);
+            panel.apply(&together.cloned().collect::<Vec<_>>())?;
+        }
         panel.check_size(&panel.config)?;
         panel.notes.extend(panel.stand_ins.iter().filter_map(|stand_in| stand_in.note.clone()));
         panel.notes.dedup();
@@ -190,7 +189,10 @@ impl Panel {
             let Some(mut control) = self.control(id).filter(|control| control.needs.is_none()) else {
                 continue;
             };
-            if control.kind() == "retention" && !self.offers_retention(text) {
+            // It may have been chosen for another model.
+            let is_for_a_model = control.kind() == "retention"
+                || (id == "fleet" && Kind::Fleet.built_in().iter().any(|fleet| fleet.name == *text));
+            if is_for_a_model && control.stops.iter().all(|stop| stop.id != *text) {
                 self.notes.push(format!("{} does not offer `{text}`.", self.config.model.name()));
                 continue;
             }
@@ -276,4 +278,13 @@ fn axes_of(experiment: &Experiment) -> Vec<Control> {
         Control { id: standard::id_of(path).unwrap_or(axis.id.clone()), ..axis }
     });
     case.into_iter().chain(axes).collect()
+}
+
+/// The order in which controls are applied. What one offers, and to which workloads, depends on those before.
+fn rank_of(kind: &str) -> u8 {
+    match kind {
+        "key" | "fleet" => 1,
+        "retention" | "buckets" | "breakpoints" | "idle" => 2,
+        _ => 0,
+    }
 }

@@ -133,7 +133,7 @@ fn generated() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(seeded(12))]
+    #![proptest_config(seeded(10))]
 
     #[test]
     fn generated_scenarios_open_on_the_figures_of_run_whatever_is_charted(text in generated()) {

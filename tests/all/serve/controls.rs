@@ -125,6 +125,7 @@ fn every_model_can_be_chosen_and_is_offered_only_what_it_has() {
     assert!(!texts(&claude["controls"], "id").iter().any(|id| ["key", "buckets"].contains(id)));
     assert_eq!(label(&server.last("model=claude-sonnet-4-6&provider=bedrock"), "provider"), "bedrock");
 
+    assert_eq!(label(&server.last("fleet=busy&model=claude-sonnet-4-6"), "fleet"), label(&claude, "fleet"));
     let marked = server.last("model=claude-sonnet-4-6&breakpoints=prefix");
     assert!(
         claude["reading"]["hit"]["value"] == 0.0 && marked["reading"]["hit"]["value"].as_f64() > Some(0.2)
