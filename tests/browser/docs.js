@@ -24,7 +24,10 @@ const server = await serve();
 const get = async (path) => (await fetch(server.url + path)).json();
 
 const [{ course }, answers] = [await get("api/run"), []];
-for (const { id } of course) answers.push(await get(`api/run?step=${id}&round=99`));
+for (const { id } of course) {
+  const { across, points, lesson } = await get(`api/run?step=${id}`);
+  answers.push(await get(`api/run?${new URLSearchParams({ step: id, [across]: points[lesson.to].id })}&round=99`));
+}
 const recap = `## What to remember
 
 ${course.map((step, index) => `${index + 1}. ${step.recap}`).join("\n")}
