@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::flags::Flags;
 use super::today::Today;
-use crate::compare::{Agreement, LoggedSetting, logged_breakpoints, unknown_model};
+use crate::compare::{Agreement, LoggedSetting, Run, logged_breakpoints, unknown_model};
 use crate::logs::{Log, ModelLog, ReadOptions, Request};
 use crate::scenario::{Table, Value};
 use crate::sweep::Progress;
@@ -14,15 +14,17 @@ use crate::{Error, Result, Scenario, fit};
 /// The name of a trace that is no file which a scenario could read again.
 const IN_MEMORY: &str = "<stream>";
 
-pub(super) struct LoggedTraffic {
+pub(super) struct LoggedTraffic<'a> {
     pub scenario: Scenario,
-    pub agreement: Agreement,
+    /// The same at the log's own rate, whatever the flags say.
+    as_logged: Scenario,
+    requests: &'a ModelLog,
 }
 
-impl LoggedTraffic {
+impl<'a> LoggedTraffic<'a> {
     /// Takes the requests to the model that `flags` name, or else to the log's busiest.
     pub(super) fn new(
-        log: &Log,
+        log: &'a Log,
         reading: &ReadOptions,
         flags: &Flags,
         adjust: impl Fn(&mut Scenario) -> Result<()>,
@@ -46,13 +48,13 @@ impl LoggedTraffic {
         }
         let mut scenario = setting.scenario.clone();
         scenario.set("name", log.stem())?;
-        let agreement = if requests.clock.is_summed {
+        let as_logged = if requests.clock.is_summed {
             let workload = summed_workload(requests, flags.rpm, &setting, &mut remarks)
                 .map_err(|error| error.at(&log.name))?;
             scenario.set("workload", vec![workload])?;
-            let agreement = agreement(requests, &scenario, progress)?;
+            let as_logged = scenario.clone();
             apply(flags, &mut scenario)?;
-            agreement
+            as_logged
         } else {
             let trace = Arc::new(setting.trace(requests).map_err(|error| error.at(&log.name))?);
             if setting.config.takes_breakpoints()
@@ -66,15 +68,24 @@ impl LoggedTraffic {
             scenario.provide_trace(&name, trace.clone());
             let copies = setting.config.loads[0].workload.scale;
             remarks.extend(fit_fleet(&mut scenario, requests, progress)?);
-            let agreement = agreement(requests, &scenario, progress)?;
+            let as_logged = scenario.clone();
             if copies != 1.0 {
                 scenario.provide_trace(&name, Arc::new(trace.scaled(copies)?));
             }
             flags.apply(&mut scenario)?;
-            agreement
+            as_logged
         };
         scenario.set("remarks", remarks)?;
-        Ok(Self { scenario, agreement })
+        Ok(Self { scenario, as_logged, requests })
+    }
+
+    /// The log against the simulation of its own setting, which is `today` unless the traffic was changed.
+    pub(super) fn agreement(&self, today: &Run, progress: &Progress) -> Result<Agreement> {
+        let load = &today.config.loads[0];
+        if load.trace.is_some() && load.workload.scale == 1.0 {
+            return Ok(Agreement::of(self.requests, &today.cell));
+        }
+        Agreement::simulated(self.requests, Today::of(&self.as_logged, None)?.config(), progress)
     }
 }
 
@@ -110,11 +121,6 @@ fn fit_fleet(scenario: &mut Scenario, log: &ModelLog, progress: &Progress) -> Re
             progress.check().map(|()| Some(format!("No fleet was fitted to the log: {}.", why.message)))
         }
     }
-}
-
-fn agreement(log: &ModelLog, scenario: &Scenario, progress: &Progress) -> Result<Agreement> {
-    let today = Today::of(scenario, None)?;
-    Agreement::simulated(log, today.config(), progress)
 }
 
 /// A usage export sums many calls in a row, so it gives a rate and mean sizes, but no requests to play.

@@ -37,7 +37,7 @@ use self::baseline::Baseline;
 use self::logged::LoggedTraffic;
 use self::sensitivity::Sensitivity;
 use self::today::Today;
-use crate::compare::{Agreement, Cost, Decision, Purpose, Run};
+use crate::compare::{Cost, Decision, Purpose, Run};
 use crate::logs::{Log, ReadOptions};
 use crate::result::{Assumption, Basis, FORMAT};
 use crate::sweep::Progress;
@@ -69,13 +69,13 @@ pub fn run_on_log(
     options: &Options,
     progress: &Progress,
 ) -> Result<Plan> {
-    let LoggedTraffic { scenario, agreement } = LoggedTraffic::new(log, reading, flags, adjust, progress)?;
-    plan(&Today::of(&scenario, options.growth)?, Some(agreement), targets, options, progress)
+    let traffic = LoggedTraffic::new(log, reading, flags, adjust, progress)?;
+    plan(&Today::of(&traffic.scenario, options.growth)?, Some(&traffic), targets, options, progress)
 }
 
 fn plan(
     today: &Today,
-    observed: Option<Agreement>,
+    log: Option<&LoggedTraffic>,
     targets: &Targets,
     options: &Options,
     progress: &Progress,
@@ -84,6 +84,7 @@ fn plan(
     let others = options.compare.iter().map(|name| today.on_model(name)).collect::<Result<Vec<_>>>()?;
     let mut decision = today.decide(targets, options, progress)?;
     let before = decision.confirm_today()?;
+    let observed = log.map(|log| log.agreement(&before, progress)).transpose()?;
     let has_targets = !targets.limits().is_empty();
     // A saving means nothing where the simulation cannot reproduce the log's hits.
     if decision.keeps_today(&before) || observed.is_some_and(|log| log.misses_hit_ratio()) {

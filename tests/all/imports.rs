@@ -8,8 +8,8 @@ use regex_lite::Regex;
 /// Each module may import only from those before it.
 const ORDER: &[&str] = &[
     "error", "text", "memory", "units", "result", "document", "catalog", "logs", "trace", "scenario",
-    "workload", "engine", "stats", "sweep", "compare", "fit", "check", "plan", "replay",
-    "report", "serve", "cli",
+    "workload", "engine", "stats", "sweep", "compare", "fit", "check", "plan", "replay", "report", "serve",
+    "cli",
 ];
 /// Commands that are neighbours in that order, and still share nothing.
 const APART: [(&str, &str); 2] = [("replay", "plan"), ("replay", "check")];
