@@ -149,7 +149,7 @@ pub(super) fn chart(plan: &Plan, footnote: &str) -> Option<Chart> {
         let bill = |point: &PurchasePoint| {
             point.reserved_usd_per_month * monthly / hourly + point.spilled_usd_per_month()
         };
-        all.push(series("the whole bill, if reserved monthly", Colour::INK, Stroke::Dashed, &bill));
+        all.push(series("the whole bill, if reserved monthly", Colour::INK, Stroke::Dotted, &bill));
     }
 
     let role = if plan.recommendation.is_some() { "recommended" } else { "nearest" };
