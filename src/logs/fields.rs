@@ -126,6 +126,11 @@ impl<'r, 'n> Fields<'r, 'n> {
         })?;
         let start = self.instant(value)?;
         let is_undated = start.is_bare && start.stamp.reading.possible().all(|time| time < Time::DAY * 1000);
+        if time.is_none() && is_undated {
+            return Err(value
+                .error("is not a date")
+                .help("name the column that has the time: `--column time=HEADER`"));
+        }
         match date.filter(|date| time.is_some() && is_undated && stamp::parse(date.text).is_some()) {
             Some(date) => {
                 let (date, time) = (&date.name.spelling, &value.name.spelling);

@@ -8,8 +8,9 @@ use rustc_hash::FxHashMap;
 use super::formats::{COLUMNS, FORMATS, Field, Format, PLAIN};
 use crate::{Error, Result};
 
-/// Each format has this many bits in a set of marks.
-const MARK_BITS: usize = 4;
+/// Each format has this many bits in a set of marks: one for each group, and the last for `unless`.
+const MARK_BITS: usize = 5;
+const _: () = assert!(FORMATS.len() * MARK_BITS <= u128::BITS as usize);
 
 /// How a time is written.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -81,7 +82,7 @@ impl Names {
             columns.iter().map(|(field, header)| Ok((column(field)?, header))).collect::<Result<Vec<_>>>()?;
         let is_free = |field| chosen.iter().all(|((taken, _), _)| *taken != field);
         for (index, format) in FORMATS.into_iter().enumerate() {
-            for (group, marks) in format.marks.iter().enumerate() {
+            for (group, marks) in format.marks.iter().enumerate().chain([(MARK_BITS - 1, &format.unless)]) {
                 for path in nested(format, marks) {
                     names.entry(&path, index).marks |= 1 << (index * MARK_BITS + group);
                 }
@@ -158,7 +159,7 @@ impl Names {
 pub(super) fn format_of(marks: u128) -> usize {
     let fits = |&index: &usize| {
         let needed = (1 << FORMATS[index].marks.len()) - 1;
-        (marks >> (index * MARK_BITS)) & needed == needed
+        (marks >> (index * MARK_BITS)) & ((1 << MARK_BITS) - 1) == needed
     };
     (0..FORMATS.len()).find(fits).unwrap_or(FORMATS.len() - 1)
 }

@@ -1,7 +1,7 @@
 //! The sessions that coding agents save.
 
 use super::format::Field::*;
-use super::format::{BLANK, Format, Session};
+use super::format::{BLANK, Format, OWN_COUNTS, Session};
 
 pub(super) const CLAUDE_CODE: Format = Format {
     name: "Claude Code session",
@@ -10,6 +10,7 @@ pub(super) const CLAUDE_CODE: Format = Format {
         "type",
         "parentUuid isSidechain compactMetadata message.role message.content message.usage",
     ],
+    unless: OWN_COUNTS,
     fields: &[
         (UncachedInput, "message.usage.input_tokens"),
         (Cached, "message.usage.cache_read_input_tokens"),
@@ -37,6 +38,7 @@ pub(super) const CLAUDE_CODE: Format = Format {
 pub(super) const CODEX: Format = Format {
     name: "Codex rollout",
     marks: &["timestamp", "type", "payload"],
+    unless: OWN_COUNTS,
     fields: &[
         (Input, "payload.info.last_token_usage.input_tokens"),
         (Cached, "payload.info.last_token_usage.cached_input_tokens"),

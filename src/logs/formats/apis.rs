@@ -1,7 +1,7 @@
 //! Providers' own responses and usage exports.
 
 use super::format::Field::*;
-use super::format::{BLANK, Format};
+use super::format::{BLANK, Format, OWN_COUNTS};
 
 /// Alone, in a streamed event, in Batch output, or saved beside the request.
 const ENVELOPES: &[&str] = &["", "response.", "response.body.", "request.", "body."];
@@ -106,7 +106,7 @@ pub(super) const ANTHROPIC: Format = Format {
         (TotalTokens, "usage.total_tokens"),
         (Tier, "usage.service_tier"),
         (Batch, "/custom_id"),
-        (Model, "model"),
+        (Model, "model modelId"),
         (Id, "id"),
         (Subkind, "/type"),
     ],
@@ -183,7 +183,7 @@ pub(super) const GEMINI: Format = Format {
 
 pub(super) const OPENAI_USAGE: Format = Format {
     name: "OpenAI usage export",
-    marks: &["/start_time /start_time_iso", "num_model_requests /results"],
+    marks: &["/start_time /start_time_iso", "/num_model_requests"],
     fields: &[
         (Items, "/results"),
         (Input, "input_tokens"),
@@ -199,6 +199,14 @@ pub(super) const OPENAI_USAGE: Format = Format {
     provider: "openai",
     is_summed: true,
     ..BLANK
+};
+
+/// The API lists each period's sums under `results`.
+pub(super) const OPENAI_USAGE_API: Format = Format {
+    name: "OpenAI usage API",
+    marks: &["/start_time", "/end_time", "/results"],
+    unless: OWN_COUNTS,
+    ..OPENAI_USAGE
 };
 
 pub(super) const ANTHROPIC_USAGE: Format = Format {

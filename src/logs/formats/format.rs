@@ -139,6 +139,8 @@ pub(in crate::logs) struct Format {
     pub(in crate::logs) name: &'static str,
     /// A row is in this format if it has a name from each of these groups, of at most four.
     pub(in crate::logs) marks: &'static [&'static str],
+    /// A row that has one of these names is not in this format, whatever its marks.
+    pub(in crate::logs) unless: &'static str,
     /// Its own names. Those of the plain format apply after them.
     pub(in crate::logs) fields: &'static [(Field, &'static str)],
     /// Where its marks and fields may be nested.
@@ -168,9 +170,13 @@ pub(in crate::logs) struct Format {
     pub(in crate::logs) caveat: &'static str,
 }
 
+/// What shows that a row has counts of its own, though its other names are those of a wrapper.
+pub(super) const OWN_COUNTS: &str = "/input_tokens /prompt_tokens /usage.prompt_tokens";
+
 pub(super) const BLANK: Format = Format {
     name: "",
     marks: &[],
+    unless: "",
     fields: &[],
     under: &[""],
     ignores: "",

@@ -16,7 +16,7 @@ pub(super) use format::{COLUMNS, Field, Format, Session, WRITES_BY_LIFETIME};
 pub(super) use plain::PLAIN;
 
 /// A row is in the first format whose marks it has.
-pub(super) const FORMATS: [&Format; 22] = [
+pub(super) const FORMATS: [&Format; 23] = [
     &plain::BAILIAN,
     &plain::MOONCAKE,
     &agents::MINI_SWE_AGENT,
@@ -30,6 +30,7 @@ pub(super) const FORMATS: [&Format; 22] = [
     &gateways::OPENROUTER,
     &apis::ANTHROPIC_USAGE,
     &apis::OPENAI_USAGE,
+    &apis::OPENAI_USAGE_API,
     &apis::BEDROCK_LOG,
     &apis::BEDROCK,
     &apis::GEMINI,

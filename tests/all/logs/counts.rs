@@ -102,6 +102,18 @@ fn a_column_that_looks_like_a_cached_count_is_named() {
 }
 
 #[test]
+fn a_plain_row_is_not_taken_for_a_wrapper_whose_names_it_shares() {
+    for more in [
+        r#""type":"call","payload":{}"#,
+        r#""type":"call","session_id":"s","message":{"role":"x"}"#,
+        r#""end_time":9,"results":[]"#,
+    ] {
+        let log = read(format!(r#"{{"timestamp":1,"start_time":1,"input_tokens":5000,{more}}}"#));
+        assert_eq!((&log.formats[..], totals(&log)), (&["plain columns"][..], [1, 5000, 0, 0]));
+    }
+}
+
+#[test]
 fn a_stream_is_one_call() {
     let chunk = |second: u32, usage: &str| {
         format!(
