@@ -45,7 +45,8 @@ def test_a_result_has_the_commands_text_files_and_table(command):
 def test_a_notebook_gets_the_table_and_charts_with_text_as_text():
     result = prefixsim.run("uuid-key", trials=2, set={"name": "<script>alert(1)</script>"})
     shown = result._repr_html_()
-    assert "<table" in shown and shown.count("<svg") == len(result.charts) > 0
+    # Each chart has a wide and a narrow layout.
+    assert "<table" in shown and shown.count("<svg") == 2 * len(result.charts) > 0
     assert not any(text in shown for text in ["<script", "<body", "</html", "\nbody", ":root"])
     for chart in result.charts.values():
         assert ElementTree.fromstring(chart._repr_svg_()).tag.endswith("svg")
@@ -83,7 +84,9 @@ def test_replay_takes_a_path_a_frame_or_rows(as_json, log):
 def test_fit_and_plan_take_a_frame(as_json, log):
     frame = pandas.read_csv(log, dtype={"key": str})
     fitted = prefixsim.fit(frame, model="gpt-5.2", trials=2)
-    assert fitted.to_dict() == as_json("fit", "log.csv", "--model", "gpt-5.2", "--trials", "2")
+    expected = as_json("fit", "log.csv", "--model", "gpt-5.2", "--trials", "2")
+    expected["fleet_file"] = expected["fleet_file"].replace("log.csv", "log")
+    assert fitted.to_dict() == expected
     assert list(fitted.to_pandas().field) == list(fitted.to_dict()["fleet"])
     assert prefixsim.replay(frame, fleet=fitted.save_fleet("fleet.toml"), trials=2).to_dict()["cells"]
 

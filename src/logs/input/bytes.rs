@@ -131,7 +131,7 @@ impl<R: BufRead> Read for Zstd<R> {
 }
 
 /// The first bytes of a stream, and the whole stream.
-fn peek<R: Read>(mut bytes: R, count: usize) -> Result<(Vec<u8>, io::Chain<Cursor<Vec<u8>>, R>)> {
+fn peek<R: Read>(mut bytes: R, count: usize) -> Result<(Vec<u8>, impl Read)> {
     let mut head = Vec::new();
     fill(&mut bytes, &mut head, count)?;
     Ok((head.clone(), Cursor::new(head).chain(bytes)))
