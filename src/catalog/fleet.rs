@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
-use super::{CacheRules, Kind, Model, Sourced};
+use super::{CacheRules, Kind, Sourced};
 use crate::document::{self, under, within};
 use crate::units::{Limit, Quantity, Slots, Speed, Time, choice};
 use crate::{Error, Result};
@@ -218,17 +218,6 @@ impl Fleet {
         within("congestion", self.congestion.len(), 0..=1000)?;
         let mut episodes = self.congestion.iter().enumerate();
         episodes.try_for_each(|(index, episode)| under(&format!("congestion.{index}"), episode.check()))
-    }
-}
-
-impl Model {
-    /// The fleets that were measured on its provider. One that hosts several vendors' models has
-    /// other fleets for each, which are told apart by the model's usual provider.
-    pub fn measured_fleets(&self) -> Vec<MeasuredFleet> {
-        let of_vendor = Fleet::measured_on(self.providers.first().unwrap_or(&self.provider).name());
-        let mut fleets = Fleet::measured_on(self.provider.name());
-        fleets.retain(|fleet| of_vendor.contains(fleet));
-        fleets
     }
 }
 

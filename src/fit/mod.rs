@@ -159,7 +159,11 @@ pub struct Fitted {
 pub fn fit_config(log: &ModelLog, config: &Config, progress: &Progress) -> Result<Fitted> {
     let count = count_up_to(&log.requests, log.requests.len().min(MOST_PLAYED_IN_PASSING));
     let trace = Arc::new(Trace::from_log(log, config.loads[0].workload.prefix_tokens, 1)?);
-    let base = as_served(config.clone(), log, &trace);
+    let mut base = as_served(config.clone(), log, &trace);
+    if trace.inferred.contains(&Inference::Conversations) {
+        // A turn that missed is already a new conversation in this trace, and must not miss a second time.
+        (base.fleet.replicas, base.fleet.stray) = (1, 0.0);
+    }
     let inputs = Inputs {
         requests: &log.requests[..count],
         trace: &trace,

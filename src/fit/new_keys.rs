@@ -117,7 +117,14 @@ pub(super) fn size_by_sharing(fitter: &mut Fitter, new_keys: &[bool]) {
         .fitted
         .get(&Field::Idle)
         .map_or((5.0 / 7.5, 10.0 / 7.5), |idle| (idle.bounds().0 / idle.value, idle.bounds().1 / idle.value));
-    let estimate = Figure::new(value, low.map(|low| low * shorter), high.map(|high| high * longer));
+    // A request finds the warmest of its replicas, and new keys cannot tell how many it has.
+    let replicas =
+        if fitter.fitted.contains_key(&Field::Replicas) { 1 } else { fitter.config.fleet.replicas };
+    let estimate = Figure::new(
+        value,
+        low.map(|low| low * shorter / f64::from(replicas)),
+        high.map(|high| high * longer),
+    );
     fitter.offer(
         Field::Machines,
         estimate,

@@ -23,6 +23,8 @@ const REPLICAS: [f64; 14] = [1., 2., 3., 4., 5., 6., 8., 10., 12., 14., 16., 20.
 /// The last is as good as no limit.
 const MOVE_TOKENS: [f64; 12] = [1e3, 2e3, 4e3, 7e3, 11e3, 16e3, 24e3, 36e3, 60e3, 100e3, 250e3, 1e6];
 const STRAYS: [f64; 13] = [0., 0.005, 0.015, 0.025, 0.04, 0.06, 0.08, 0.11, 0.14, 0.19, 0.25, 0.32, 0.4];
+/// Beyond this, prompts that were only inferred to be the same more likely differ.
+const MOST_STRAYS_ON_A_GUESS: f64 = 0.2;
 /// `move_chance` is tried in this many steps.
 const CHANCES: usize = 50;
 
@@ -204,8 +206,16 @@ impl Search<'_> {
             vec![start(1, 8, 5), start(3, 18, 5), start(5, 30, 7), start(3, 15, 11), start(8, 32, 11)];
         starts.extend((known.replicas > 0).then_some(known));
         let start = self.best_of(starts).0;
-        let (rough, _) = self.descend(start, |routing| routing.neighbours(4));
-        self.descend(rough, |routing| routing.neighbours(1))
+        let mut rough = self.descend(start, |routing| routing.neighbours(4));
+        // Another count of replicas may only win once all the other fields have followed it.
+        let counts = beside(rough.0.replicas, 1, REPLICAS.len()).filter(|replicas| *replicas > 0);
+        for start in counts.map(|replicas| Routing { replicas, ..rough.0 }).collect::<Vec<_>>() {
+            let other = self.descend(start, |routing| {
+                routing.neighbours(4).into_iter().filter(|next| next.replicas == start.replicas).collect()
+            });
+            rough = if other.1 < rough.1 { other } else { rough };
+        }
+        self.descend(rough.0, |routing| routing.neighbours(1))
     }
 
     /// Each field of `best`, with the range of the routings that fit about as well.
@@ -251,13 +261,19 @@ pub(super) fn fit(fitter: &mut Fitter, repeats: &[Option<Repeat>], soon: f64) ->
     // The simplest accounts come first: one machine for a key, or the default, each with any stray share.
     let (default, known) = (Routing::nearest_to(fitter.base), Routing::nearest_to(&fitter.config));
     let (_, on_one) = search.descend(Routing { replicas: 0, chance: 0, ..known }, Routing::with_other_strays);
-    let (_, on_default) = match default.replicas {
+    let (like_default, on_default) = match default.replicas {
         0 => (default, on_one),
         _ => search.descend(default, Routing::with_other_strays),
     };
     let simplest = on_one.min(on_default);
     if simplest > search.by_chance() {
         let (best, misfit) = search.best_with_replicas(known);
+        if rests_on_guess && STRAYS[best.stray] > MOST_STRAYS_ON_A_GUESS {
+            return give_up(
+                fitter,
+                "more requests miss than routing explains: the prompts may differ more than the log shows",
+            );
+        }
         // Where the default is about as good, the best is still the better forecast.
         if search.as_good_as(misfit) < on_one && misfit < on_default {
             for (field, figure) in search.figures(best) {
@@ -267,7 +283,17 @@ pub(super) fn fit(fitter: &mut Fitter, repeats: &[Option<Repeat>], soon: f64) ->
         }
     }
     if default.replicas > 0 && on_default < on_one + TELLING {
-        return give_up(fitter, &format!("the default explains {evidence}"));
+        // Where moves lose much text, strays stand out only in the shape, so they are settled here.
+        let [all, ..] = search.simulate(Routing { stray: 0, ..default });
+        let settles_strays =
+            all.lost > 0.04 * all.repeats && search.best_of(vec![default]).1 > on_default + TELLING;
+        give_up(fitter, &format!("the default explains {evidence}"));
+        if settles_strays {
+            let (low, high) = (like_default.stray.saturating_sub(1), like_default.stray + 1);
+            let share = Figure::new(STRAYS[like_default.stray], Some(STRAYS[low]), STRAYS.get(high).copied());
+            fitter.accept(Field::Stray, share, &evidence);
+        }
+        return settles_strays;
     }
     give_up(fitter, "a key has one machine, so no request moves");
     fitter.accept(Field::Replicas, Figure::new(1.0, Some(1.0), Some(1.0)), &evidence);

@@ -4,7 +4,7 @@ use toml::Table;
 
 use super::{Progress, batches, run_cell, run_cells};
 use crate::Result;
-use crate::catalog::{Fleet, Profile};
+use crate::catalog::{Fleet, MeasuredFleet, Model, Profile};
 use crate::document::{read, write};
 use crate::result::{CalmCheck, Cell, FleetRange, OnFleet, RunResult};
 use crate::scenario::{Config, Study};
@@ -14,6 +14,17 @@ use crate::units::{Slots, Time};
 const REQUESTS_ON_EACH: f64 = 60_000.0;
 /// A trial of more requests than this, which cannot be shortened, gets its range only on request.
 const MOST_UNASKED: f64 = 500_000.0;
+
+impl Model {
+    /// The fleets that were measured on its provider. One that hosts several vendors' models has
+    /// other fleets for each, which are told apart by the model's usual provider.
+    pub fn measured_fleets(&self) -> Vec<MeasuredFleet> {
+        let of_vendor = Fleet::measured_on(self.providers.first().unwrap_or(&self.provider).name());
+        let mut fleets = Fleet::measured_on(self.provider.name());
+        fleets.retain(|fleet| of_vendor.contains(fleet));
+        fleets
+    }
+}
 
 impl Config {
     /// This cell on another built-in fleet. What the scenario set in place of its own fleet's

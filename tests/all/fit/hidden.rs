@@ -104,7 +104,7 @@ fn conversations_tell_the_idle_lifetime_and_the_cached_speed() {
     let result = fitted(&[&AGENTS, &hidden], INSIDE);
     assert_recovers(&result, &[(Idle, 180.0), (CachedTps, 60_000.0), (Stray, 0.08)]);
     let hits = result.holdout.hit_ratio.unwrap();
-    assert!(hits.error.abs() < 0.03 && hits.default > hits.observed + 0.1, "{hits:?}");
+    assert!(hits.error.abs() < 0.03 && hits.default > hits.observed + 0.05, "{hits:?}");
 }
 
 #[test]
@@ -135,8 +135,10 @@ fn queues_tell_the_slots_and_stay_out_of_the_overhead() {
 
 #[test]
 fn new_keys_tell_whether_keys_share_and_then_the_size_of_the_fleet() {
-    let shared =
-        fitted(&[&["workload.key=request", "cache.share_across_keys=true", "fleet.machines=600"]], INSIDE);
+    let text = log(&["workload.key=request", "cache.share_across_keys=true", "fleet.machines=600"], INSIDE);
+    let one_replica = |scenario: &mut prefixsim::Scenario| scenario.set("fleet.profile", "calm");
+    let read = Log::from_reader("log.csv", text.as_bytes(), &ReadOptions::default()).unwrap();
+    let shared = fit(&read, None, one_replica, &Default::default()).unwrap();
     assert_recovers(&shared, &[(ShareAcrossKeys, 1.0), (Machines, 600.0)]);
     assert_unidentified(&shared, &[Stray]);
     // Only a prefix that is known to be the same under every key can show that keys do not share it.

@@ -51,14 +51,14 @@ fn errors_match_those_worked_out_on_paper() {
 fn measurements_change_no_figure_and_without_them_nothing_is_added() {
     let plain = run(EXACT, &[]);
     assert_eq!(plain.cells, run(EXACT, &MEASURED).cells);
-    assert!(!Report::of_run(&plain).terminal().contains("easured"));
+    assert!(!Report::of_run(&plain).terminal().contains("Measured and simulated"));
 }
 
 #[test]
 fn settings_are_rivals_unless_each_has_its_own_measurements() {
     let rivals = Report::of_run(&run(EXACT, &[MEASURED[2], "sweep.fleet.overhead=[2s, 8s]"]));
     assert_eq!(rows(&rivals, 0), ["c|8.00 s|2.00 s|✓ 8.00 s", "mean error||4.00×|1.00×"]);
-    assert_mentions(&rivals.sentences[0], &["8s” comes closest"]);
+    assert_mentions(&rivals.verdict.unwrap(), &["8s” comes closest"]);
 
     let cases = "case=[{ name = 'x', workload.a.measured.ttft_p50_s = 2 }, \
                  { name = 'y', fleet.overhead = '4s', workload.a.measured = { ttft_p50_s = 8 } }]";

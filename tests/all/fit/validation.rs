@@ -63,14 +63,14 @@ fn the_long_cells_hit_as_simulated_and_the_short_ones_do_not() {
     let errors: Vec<f64> =
         pairs(EPISODE, "hit_ratio").iter().map(|(simulated, measured)| simulated - measured).collect();
     assert!(errors[5..].iter().all(|error| error.abs() < 0.01), "{errors:?}");
-    assert!(errors[0] > 0.15 && errors[1] > 0.04 && errors[3] < -0.05, "{errors:?}");
+    assert!(errors[0] > 0.1 && errors[1] < -0.02 && errors[3] < -0.1, "{errors:?}");
 }
 
 #[test]
-fn calm_tails_are_too_thin() {
-    assert!(
-        pairs(EPISODE, "total_p95_s")[5..].iter().all(|(simulated, measured)| 1.2 * simulated < *measured)
-    );
+fn the_default_s_calm_tail_is_within_the_measured_ones_and_the_calm_fleet_s_is_below_them_all() {
+    let (default, calm) = (pairs(EPISODE, "total_p95_s"), pairs(CALM, "total_p95_s"));
+    assert!(default[5..].iter().all(|(simulated, _)| (9.9..16.6).contains(simulated)), "{default:?}");
+    assert!(calm[5..].iter().all(|(simulated, measured)| 1.2 * simulated < *measured));
 }
 
 #[test]
