@@ -22,7 +22,10 @@ const LEAST_REPEATS: usize = 200;
 const REPLICAS: [f64; 14] = [1., 2., 3., 4., 5., 6., 8., 10., 12., 14., 16., 20., 28., 40.];
 /// The last is as good as no limit.
 const MOVE_TOKENS: [f64; 12] = [1e3, 2e3, 4e3, 7e3, 11e3, 16e3, 24e3, 36e3, 60e3, 100e3, 250e3, 1e6];
-const STRAYS: [f64; 13] = [0., 0.005, 0.015, 0.025, 0.04, 0.06, 0.08, 0.11, 0.14, 0.19, 0.25, 0.32, 0.4];
+const STRAYS: [f64; 19] = [
+    0., 0.005, 0.015, 0.025, 0.04, 0.06, 0.08, 0.11, 0.14, 0.16, 0.175, 0.19, 0.21, 0.23, 0.25, 0.28, 0.32,
+    0.36, 0.4,
+];
 /// Beyond this, prompts that were only inferred to be the same more likely differ.
 const MOST_STRAYS_ON_A_GUESS: f64 = 0.2;
 /// `move_chance` is tried in this many steps.

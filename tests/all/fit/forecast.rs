@@ -57,7 +57,10 @@ fn the_grid_the_minimum_and_a_warm_prefix_are_recovered() {
     let result = fitted(&[&AGENTS, &grid, &["cache.warm_tokens=2500"]], INSIDE);
     let values = [StepTokens, StepOffset, WarmTokens].map(|field| result.fleet[&field].value);
     assert_eq!(values, [512.0, 384.0, 2432.0]);
-    assert_mentions(&result.fleet_file, &["gpt-5.2", "step_offset = { value = 384", "[cache]\nwarm_tokens"]);
+    assert_mentions(
+        &result.fleet_file,
+        &["gpt-5.2", "step_offset = { value = 384", "warm_tokens = { value = 2432"],
+    );
     assert!(result.holdout.hit_ratio.unwrap().error.abs() < 0.01);
 
     let coarse = ["cache.min_tokens=5120", "cache.step_tokens=1024", "cache.off_grid_share=0.2"];
@@ -97,5 +100,5 @@ fn a_fit_on_the_way_to_another_answer_changes_the_setting_s_fleet() {
         prefixsim::compare::LoggedSetting::new(&log.models[0], None, true, |_| Ok(())).unwrap().unwrap();
     let fleet = fit_config(&log.models[0], &setting.config, &Default::default()).unwrap().config.fleet;
     assert_eq!(fleet.decode_tps.get(), Some(&20.0));
-    assert!(fleet.stray > 0.1, "{fleet:?}");
+    assert!(fleet.stray > setting.config.fleet.stray, "{fleet:?}");
 }
