@@ -7,13 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{Merge, merge_by_field, ratio};
 use crate::catalog::Ptu;
-use crate::result::Tokens;
+use crate::result::{BATCHES, Tokens};
 use crate::scenario::Config;
 use crate::units::Time;
 
 /// The counts that are tried are powers of this, so many at a time.
 const NEXT_COUNT: f64 = 1.01;
 const COUNTS_AT_ONCE: usize = 16;
+/// About how many requests the counts are tried on.
+const REQUESTS_IN_WINDOWS: f64 = 25_000.0;
 /// A longer trial has longer windows, which bounds their memory.
 const MOST_WINDOWS: i64 = 200_000;
 /// Refused requests come back, and keep the bucket full until they give up: for about this part of its depth.
@@ -33,6 +35,7 @@ struct Window {
 /// One trial's windows.
 pub(super) struct Demand<'a> {
     config: &'a Config,
+    is_detailed: bool,
     length: Time,
     present: Window,
     /// When the present window ends.
@@ -55,27 +58,41 @@ pub(super) struct DemandTally {
 merge_by_field! { DemandTally { requests, admitted, admitted_cold, uncached_load, uncached_spill } }
 
 impl<'a> Demand<'a> {
-    /// Unless it is `detailed`, the whole trial is one window, which gives only its mean load.
-    pub(super) fn new(config: &'a Config, detailed: bool) -> Self {
+    /// The first few trials have windows. Any later one is a single window, which gives only its mean load.
+    pub(super) fn new(config: &'a Config, trial: u32) -> Self {
         let span = config.duration - config.warmup;
-        let length = match detailed && config.model.ptu.is_some() {
+        let enough = || (REQUESTS_IN_WINDOWS / config.offered_rpm() / span.minutes()).max(2.0);
+        let is_detailed = trial < BATCHES && config.model.ptu.is_some() && f64::from(trial) < enough();
+        let length = match is_detailed {
             true => config.deployment.peak_window.clamp(Time(span.0 / MOST_WINDOWS).min(span), span),
             false => span,
         };
-        Self { config, length, present: Window::default(), end: config.warmup + length, past: Vec::new() }
+        Self {
+            config,
+            is_detailed,
+            length,
+            present: Window::default(),
+            end: config.warmup + length,
+            past: Vec::new(),
+        }
     }
 
     #[inline]
     pub(super) fn add(&mut self, arrival: Time, tokens: Tokens, reserved: f64) {
         if arrival >= self.end {
-            self.past.push(self.present);
-            let number = (arrival - self.config.warmup).0 / self.length.0;
-            (self.present, self.end) =
-                (Window { number, ..Window::default() }, self.config.warmup + self.length * (number + 1));
+            self.open_window(arrival);
         }
         self.present.requests += 1;
         self.present.tokens.merge(&tokens);
         self.present.reserved += reserved;
+    }
+
+    #[inline(never)]
+    fn open_window(&mut self, arrival: Time) {
+        self.past.push(self.present);
+        let number = (arrival - self.config.warmup).0 / self.length.0;
+        (self.present, self.end) =
+            (Window { number, ..Window::default() }, self.config.warmup + self.length * (number + 1));
     }
 
     /// The trial's load in weighted tokens, and what other counts make of it.
@@ -90,9 +107,7 @@ impl<'a> Demand<'a> {
         let writes = self.config.model.breakpoints;
         let cold = |tokens: Tokens| load(tokens, 0, if writes { tokens.cached + tokens.written } else { 0 });
         let total = self.past.iter().map(|window| as_served(window.tokens)).sum();
-        if self.length == self.config.duration - self.config.warmup
-            && self.config.deployment.peak_window < self.length
-        {
+        if !self.is_detailed {
             return (total, DemandTally::default());
         }
         let tally = DemandTally {

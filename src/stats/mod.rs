@@ -48,6 +48,7 @@ merge_by_sum!(u32, u64, f64);
 macro_rules! merge_by_field {
     ($($name:ty { $($field:ident),+ })+) => {
         $(impl Merge for $name {
+            #[inline]
             fn merge(&mut self, other: &Self) {
                 let Self { $($field),+ } = other;
                 $(self.$field.merge($field);)+

@@ -13,7 +13,7 @@ use super::tally::{
 };
 use super::{Histogram, Turn, merged};
 use crate::engine::{Observer, Outcome};
-use crate::result::{BATCHES, KeyRate, Tokens};
+use crate::result::{KeyRate, Tokens};
 use crate::scenario::Config;
 use crate::units::{Seed, Time};
 use crate::workload::{Key, Request};
@@ -74,13 +74,13 @@ impl<'a> Recorder<'a> {
             step,
             halfway: config.warmup + Time(span.0 / 2),
             machines: MachineLoads::default(),
-            demand: Demand::new(config, trial < BATCHES),
+            demand: Demand::new(config, trial),
             keys: (trial == 0).then(FxHashMap::default),
         }
     }
 
     /// Counts a request's demand for capacity at its first attempt, whatever becomes of it.
-    #[inline]
+    #[inline(always)]
     fn asked(&mut self, request: &Request, cached: u32, written: u32, takes: Time) {
         if request.arrival >= self.halfway {
             (self.tally.whole.progress[0], self.halfway) = (self.progress(), Time::NEVER);

@@ -21,7 +21,7 @@ pub struct Tally {
     pub(super) tenants: Vec<Vec<Sample>>,
     pub(super) timeline: Vec<Step>,
     pub(super) whole: Whole,
-    /// From the first trial of each batch.
+    /// From the first few trials.
     pub(super) demand: DemandTally,
     pub(super) reuse: ReuseTally,
     /// From the first trial alone.

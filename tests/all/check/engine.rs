@@ -17,7 +17,7 @@ const PERFECT_CACHE: &str = r#"
     warmup = "0s"
     trials = 1
     cache = { idle = "none", idle_cap = "none", max_age = "none" }
-    fleet = { profile = "calm", machines = 1, overflow_rpm = "none", stray = 0, write_delay = "0s" }
+    fleet = { machines = 1, replicas = 1, overflow_rpm = "none", stray = 0, write_delay = "0s" }
     [[workload]]
     rpm = 4
     arrivals = "paced"

@@ -32,7 +32,11 @@ fn each_fault_of_a_scenario_has_its_code() {
         ("2'\nretention = '24h'", "6-sol'", "warning breakpoint_missing"),
         ("buckets = 3", "buckets = 3\n[fleet]\noverflow_rpm = 5", "warning key_hot"),
         ("buckets = 3", "buckets = 3\ncurve = { period = '24h', levels = [1, 1, 1, 5] }", "warning key_hot"),
-        ("5.2'", "5.5'\nprovider = 'openai'\ncache.min_tokens = 6500", "error prefix_short"),
+        (
+            "5.2'",
+            "5.5'\nprovider = 'openai'\nfleet.profile = 'calm'\ncache.min_tokens = 6500",
+            "error prefix_short",
+        ),
         ("2'\nretention = '24h'\n[[workload]]", "6-sol'\n[[workload]]\nbreakpoints = ['prefix']", ""),
     ];
     cases.into_iter().for_each(|(from, to, expected)| drop(expect(changed(from, to, &[]), expected)));
