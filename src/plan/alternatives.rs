@@ -56,7 +56,7 @@ fn other_answers(
     };
     let mut alternatives = Vec::new();
     for question in config.open_questions().into_iter().filter(|question| question.path.starts_with("ptu.")) {
-        let changed = today.with(&question.path, question.other.clone())?;
+        let changed = today.with(question.path, question.other.clone())?;
         let [usual, other] = question.answers.map(str::to_owned);
         let assuming =
             Some(OtherAnswer { path: question.path.to_owned(), value: json!(question.other), usual, other });

@@ -43,10 +43,19 @@ fn the_reference_names_every_field() {
 }
 
 #[test]
-fn the_plan_in_the_readme_is_what_the_command_prints() {
-    let readme = page("README.md");
-    let block = readme.split("```console\n$ prefixsim ").nth(1).unwrap().split("```").next().unwrap();
-    let (command, shown) = block.split_once('\n').unwrap();
-    let ran = Sandbox::new().run(&command.split(' ').chain(["--no-files"]).collect::<Vec<_>>());
-    assert!(ran.stdout.starts_with(shown), "{}", ran.stdout);
+fn the_commands_of_the_readme_and_the_guide_print_what_is_shown() {
+    for (name, commands) in [("README.md", 1), ("docs/guide.md", 5)] {
+        let (sandbox, text) = (Sandbox::new(), page(name));
+        for file in ["support.toml", "main.jsonl", "change.jsonl"] {
+            sandbox.write(file, page(&format!("docs/guide/{file}")));
+        }
+        let blocks: Vec<&str> = text.split("```console\n$ prefixsim ").skip(1).collect();
+        assert_eq!(blocks.len(), commands, "{name}");
+        for block in blocks {
+            let (command, shown) = block.split("```").next().unwrap().split_once('\n').unwrap();
+            let ran = sandbox.run(&command.split(' ').collect::<Vec<_>>());
+            let ran = ran.exits(i32::from(command.starts_with("check")));
+            assert!(ran.stdout.starts_with(shown), "{command} printed:\n{}", ran.stdout);
+        }
+    }
 }
