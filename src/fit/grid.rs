@@ -76,22 +76,26 @@ pub(super) fn fit(fitter: &mut Fitter) {
     minimum(fitter, grid, &follow_ups);
 }
 
-/// How many full hits go past the grid to the end of the previous prompt, where the two are far enough apart to tell.
+/// How much of the text between the grid and the end of the previous prompt the full hits read. Some
+/// stop part of the way, so a count of those that reach the end would leave tokens out.
 fn off_grid_share(fitter: &mut Fitter, grid: Grid, hits: &[FollowUp]) {
-    let can_tell = |hit: &&FollowUp| {
+    let least = fitter.base.loads[0].rules.min_tokens;
+    let share_read = |hit: &FollowUp| {
         let on_grid = grid.round(hit.previous);
-        hit.cached >= on_grid && f64::from(hit.previous - on_grid) >= TOLERANCE
+        let past = f64::from(hit.previous - on_grid);
+        // Under the minimum, only a request that goes past the grid hits at all.
+        let can_tell = on_grid >= least && hit.cached >= on_grid && past >= TOLERANCE;
+        can_tell.then(|| (f64::from(hit.cached - on_grid) / past).min(1.0))
     };
-    let is_whole = |hit: &&FollowUp| f64::from(hit.cached) > f64::from(hit.previous) - TOLERANCE / 2.0;
-    let (count, whole) =
-        (hits.iter().filter(can_tell).count(), hits.iter().filter(can_tell).filter(is_whole).count());
+    let shares: Vec<f64> = hits.iter().filter_map(share_read).collect();
+    let count = shares.len();
     if !enough(count) {
         return fitter.give_up(Field::OffGridShare, "the grid is too fine for it to matter");
     }
-    let share = whole as f64 / count as f64;
+    let share = shares.iter().sum::<f64>() / count as f64;
     let margin = 2.0 * (share * (1.0 - share) / count as f64).sqrt();
     let estimate = Figure::new(share, Some((share - margin).max(0.0)), Some((share + margin).min(1.0)));
-    fitter.accept(Field::OffGridShare, estimate, &format!("{whole} of {count} hits going past the grid"));
+    fitter.accept(Field::OffGridShare, estimate, &format!("how far {count} hits go past the grid"));
 }
 
 /// The minimum is the shortest hit, if hits fall below the model's or turns well above it never hit.

@@ -10,7 +10,10 @@ use crate::result::Figure;
 use crate::trace::TraceRequest;
 use crate::units::Time;
 
-const STRAYS: [f64; 13] = [0., 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4];
+const STRAYS: [f64; 18] =
+    [0., 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9];
+/// Where only misses show strays, more than this are more likely prompts that differ.
+const MOST_STRAYS_UNSEEN: f64 = 0.4;
 const MOST_MACHINES: u32 = 100_000;
 
 /// The stray share that gives as many misses within `soon` seconds of a use as the log has. Where
@@ -30,7 +33,8 @@ pub(super) fn stray(fitter: &mut Fitter, repeats: &[Option<Repeat>], soon: f64) 
         );
     }
     let set = |config: &mut _, share| Field::Stray.set(config, share);
-    let search = Search { grid: &STRAYS, start: fitter.config.fleet.stray, set: &set, marks: &marks };
+    let grid = &STRAYS[..STRAYS.partition_point(|share| is_direct || *share <= MOST_STRAYS_UNSEEN)];
+    let search = Search { grid, start: fitter.config.fleet.stray, set: &set, marks: &marks };
     let estimate = fitter.solve(&fitter.config, &search);
     let marked = logged.iter().filter(|mark| **mark == Some(true)).count();
     let evidence = match is_direct {
@@ -40,7 +44,7 @@ pub(super) fn stray(fitter: &mut Fitter, repeats: &[Option<Repeat>], soon: f64) 
     let mut trial = fitter.config.clone();
     trial.fleet.stray = if is_direct { estimate.value } else { 0.0 };
     let early = fitter.compare(&trial, &early_misses);
-    if Some(&estimate.value) == STRAYS.last() || (is_direct && early.is_unexplained()) {
+    if Some(&estimate.value) == grid.last() || (is_direct && early.is_unexplained()) {
         let why =
             "more requests miss or move than strays explain: the prompts may differ more than the log shows";
         if is_direct && requests.iter().all(|request| request.key == requests[0].key) {

@@ -57,14 +57,28 @@ fn the_grid_the_minimum_and_a_warm_prefix_are_recovered() {
     let result = fitted(&[&AGENTS, &grid, &["cache.warm_tokens=2500"]], INSIDE);
     let values = [StepTokens, StepOffset, WarmTokens].map(|field| result.fleet[&field].value);
     assert_eq!(values, [512.0, 384.0, 2432.0]);
-    assert_mentions(
-        &result.fleet_file,
-        &["gpt-5.2", "step_offset = { value = 384", "warm_tokens = { value = 2432"],
-    );
+    let file: toml::Table = result.fleet_file.parse().unwrap();
+    assert_eq!(file["model"]["gpt-5.2"]["cache"]["step_offset"]["value"].as_integer(), Some(384));
+    assert_eq!(file["cache"]["warm_tokens"]["value"].as_integer(), Some(2432));
     assert!(result.holdout.hit_ratio.unwrap().error.abs() < 0.01);
 
     let coarse = ["cache.min_tokens=5120", "cache.step_tokens=1024", "cache.off_grid_share=0.2"];
     assert_recovers(&fitted(&[&AGENTS, &coarse], INSIDE), &[(MinTokens, 5120.0), (OffGridShare, 0.2)]);
+}
+
+#[test]
+fn hits_that_go_part_of_the_way_past_the_grid_count_in_part() {
+    // Each previous prompt ends 512 past the grid. One hit in three reads 384 of those: a quarter in all.
+    let row = |n: u32| {
+        let cached = if n == 0 { 0 } else { 1024 * (n + 1) + if n.is_multiple_of(3) { 384 } else { 0 } };
+        format!("{},a,{},{cached},100\n", 10 * n, 1024 * (n + 2) + 512)
+    };
+    let header = "arrival_s,conversation,input_tokens,cached_tokens,output_tokens\n".to_owned();
+    let log = header + &(0..120).map(row).collect::<String>();
+    let log = Log::from_reader("log.csv", log.as_bytes(), &ReadOptions::default()).unwrap();
+    let coarse = |scenario: &mut prefixsim::Scenario| scenario.set("cache.step_tokens", 1024);
+    let result = prefixsim::fit::fit(&log, None, coarse, &Default::default()).unwrap();
+    assert_near(result.fleet[&OffGridShare].value, 0.25, 0.01);
 }
 
 #[test]
@@ -99,6 +113,6 @@ fn a_fit_on_the_way_to_another_answer_changes_the_setting_s_fleet() {
     let setting =
         prefixsim::compare::LoggedSetting::new(&log.models[0], None, true, |_| Ok(())).unwrap().unwrap();
     let fleet = fit_config(&log.models[0], &setting.config, &Default::default()).unwrap().config.fleet;
-    assert_eq!(fleet.decode_tps.get(), Some(&20.0));
-    assert!(fleet.stray > setting.config.fleet.stray, "{fleet:?}");
+    assert_eq!((fleet.replicas, fleet.decode_tps.get()), (1, Some(&20.0)));
+    assert_near(fleet.stray, 0.2, 0.03);
 }

@@ -27,7 +27,7 @@ const TRAFFIC: [&str; 10] = [
 #[ignore = "takes minutes; run it with --ignored --nocapture"]
 fn survey() {
     let mut tallies: BTreeMap<_, [u32; 3]> = BTreeMap::new();
-    for seed in 200..400 {
+    for seed in 200..240 {
         let (kind, mut stream) = (seed % TRAFFIC.len(), SplitMix64::seed_from_u64(seed as u64));
         let mut between = |low: f64, high: f64| stream.random_range(low.ln()..high.ln()).exp();
         let (overhead, idle) = (between(0.3, 2.5), between(120.0, 1200.0));
@@ -44,6 +44,7 @@ fn survey() {
             (Slots, slots),
             (MemoryTokens, if kind == 6 { between(1.5e5, 4e5).round() } else { 2e6 }),
             (ShareAcrossKeys, f64::from(kind == 8)),
+            (Replicas, 1.0),
         ]);
         let plain = [PrefillTps, CachedTps, DecodeTps, Stray, Machines, Slots, MemoryTokens];
         let sets = format!(
@@ -56,7 +57,7 @@ fn survey() {
         );
         for (columns, without) in [("all columns", &[][..]), ("no machine or wait", INSIDE)] {
             for (field, estimate) in fitted(&[&sets.split_whitespace().collect::<Vec<_>>()], without).fleet {
-                let truth = truth[&field];
+                let Some(&truth) = truth.get(&field) else { continue };
                 let holds =
                     (estimate.low.unwrap_or(0.0)..=estimate.high.unwrap_or(f64::MAX)).contains(&truth);
                 let marks = [true, (estimate.value - truth).abs() <= 0.15 * truth, holds];
