@@ -330,7 +330,8 @@ fn is_off_grid(rules: &CacheRules, request: &Request, matched: u32) -> bool {
 #[inline]
 fn scope(rules: &CacheRules, key: u64, machine: u32) -> u64 {
     // Keys and machines are both small, regular numbers, so one must be mixed before they are combined.
-    Seed(if rules.share_across_keys { 0 } else { key }).child(0).with(machine.into()).0
+    let key = Seed(0).with(if rules.share_across_keys { 0 } else { key }).0;
+    Seed(key ^ (key >> 29)).with(machine.into()).0
 }
 
 /// How long a prompt stays after this use.

@@ -66,7 +66,7 @@ impl Tier {
     }
 
     /// Makes an entry the most recently used, with this many tokens, whether or not it was in this tier.
-    #[inline]
+    #[inline(always)]
     pub(super) fn touch(&mut self, machine: u32, entry: u32, tokens: u32) {
         let list = &mut self.lists[machine as usize];
         if list.newest != entry {

@@ -62,8 +62,14 @@ impl Caveat {
         add(
             cell.drifting,
             CaveatKind::Drifting,
-            "The two halves of the run differ, so these are not steady-state figures. For those, leave out \
-             `warmup` and `start`.",
+            match setup.warmup_s > 0.0 {
+                true => {
+                    "The two halves of the run differ, so these are not steady-state figures. For those, leave out `warmup`."
+                }
+                false => {
+                    "The two halves of the run differ, so these are not steady-state figures. A longer `duration` comes nearer."
+                }
+            },
         );
         let slots =
             if setup.slots == 1 { "1 request".to_owned() } else { format!("{} requests", setup.slots) };

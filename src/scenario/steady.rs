@@ -13,6 +13,7 @@ use crate::units::{Limit, Slots, Time};
 const UNSETTLED: f64 = 0.01;
 /// What such a request counts for where those chances are exact: one machine for a key, at a steady rate.
 const DOUBT_IF_EXACT: f64 = 0.02;
+const TURNS_TO_SPREAD: i64 = 3;
 /// A history has at most about this many requests. Past that, the long-run chances stand alone.
 const MOST_REQUESTS: f64 = 2e6;
 /// Lifetimes are taken to end here, if they have no end of their own.
@@ -227,7 +228,13 @@ fn unsettled(config: &Config, load: &Load, texts: &[Texts], turnover: Turnover, 
                 + spread.away * from_before(per_minute * spread.further))
     };
     let outlasts = rules.idle.get().map_or(1.0, |idle| idle.share_from(history.secs()).max(rules.linger));
-    outlasts * texts.iter().map(of_texts).sum::<f64>()
+    // A resumed conversation starts with one copy of its text, and takes a few turns to spread them.
+    let pause = history.secs() / TURNS_TO_SPREAD as f64;
+    let outlasts_pause = rules.idle.get().map_or(1.0, |idle| idle.share_from(pause));
+    let slow_turns =
+        (1.0 - 1.0 / load.mean_turns) * load.workload.think_time.share_from(pause) * outlasts_pause;
+    let moves = config.spread(load, 0.0).away + f64::from(config.gateway.deployments > 1);
+    outlasts * texts.iter().map(of_texts).sum::<f64>() + slow_turns * moves.min(1.0)
 }
 
 /// Gives a cell that starts in the steady state its history, and what that history starts from.
@@ -255,6 +262,8 @@ fn settle(config: &mut Config, most_requests: f64) {
         time_for(most_requests).max(least.min(time_for(MOST_REQUESTS))).clamp(Time::MINUTE * 2, LONGEST);
     let mut lengths = std::iter::successors(Some(Time::MINUTE * 2), |&length| Some(length * 2));
     let enough = lengths.find(|&length| length >= most || (length >= least && is_settled(length)));
-    let longest_lifetime = loads.iter().map(|(load, _)| load.lifetime(turnover)).fold(least, Time::max);
+    let remembers =
+        |load: &Load| load.lifetime(turnover) * if load.workload.has_turns() { TURNS_TO_SPREAD } else { 1 };
+    let longest_lifetime = loads.iter().map(|(load, _)| remembers(load)).fold(least, Time::max);
     (config.history, config.turnover) = (enough.unwrap_or(most).min(most).min(longest_lifetime), turnover);
 }

@@ -78,13 +78,18 @@ impl<'a> Demand<'a> {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, arrival: Time, tokens: Tokens, reserved: f64) {
+    pub(super) fn add(&mut self, arrival: Time, tokens: Tokens) {
         if arrival >= self.end {
             self.open_window(arrival);
         }
         self.present.requests += 1;
         self.present.tokens.merge(&tokens);
-        self.present.reserved += reserved;
+    }
+
+    /// The latest request held room for so many output tokens that it did not use, for so long.
+    #[inline]
+    pub(super) fn reserve(&mut self, unused: u32, held_for: Time) {
+        self.present.reserved += f64::from(unused) * held_for.secs();
     }
 
     #[inline(never)]

@@ -87,14 +87,11 @@ impl<'a> Recorder<'a> {
         }
         let (input, output) = (request.input_tokens.into(), request.output_tokens.into());
         let max_tokens = self.config.loads[request.workload as usize].workload.max_tokens;
-        let unused =
-            max_tokens.get().filter(|_| !request.ping).map(|most| most.saturating_sub(request.output_tokens));
         let tokens = Tokens { input, cached: cached.into(), written: written.into(), output };
-        self.demand.add(
-            request.arrival,
-            tokens,
-            unused.map_or(0.0, |unused| f64::from(unused) * takes.secs()),
-        );
+        self.demand.add(request.arrival, tokens);
+        if let Some(most) = max_tokens.get().filter(|_| !request.ping) {
+            self.demand.reserve(most.saturating_sub(request.output_tokens), takes);
+        }
     }
 
     #[cold]

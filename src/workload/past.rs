@@ -8,6 +8,7 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use rustc_hash::FxHashSet;
 
+use super::generated::Resumed;
 use super::request::{Request, Segment};
 use crate::scenario::{Balance, Changes, Config, KeyStrategy, Load, Spread, StickyBy, Workload};
 use crate::units::{Draw, Seed, Time};
@@ -77,19 +78,29 @@ impl<'a> Past<'a> {
         // Parts that are always sent together are always written together.
         let is_sent_alone = matches!(load.workload.key(), KeyStrategy::None | KeyStrategy::Bucket);
         let seed = if is_sent_alone { segment.id } else { request.prefix }.child(scope);
-        let resumed = request.resumed_from().filter(|_| !self.strayed);
+        let resumed = request.conversation.resumed.filter(|_| !self.strayed);
         let Some((per_minute, live_since)) = self.rate(request, load, segment, offset) else {
-            return resumed.map(|last_used| Inherited { tokens, written_at: last_used, last_used, seed });
+            return resumed.map(|Resumed { last_used, written_at }| Inherited {
+                tokens,
+                written_at,
+                last_used,
+                seed,
+            });
         };
+        let resumed = resumed.map(|resumed| resumed.last_used);
         let mut stream = seed.stream(Draw::Inherit);
         let gap_s = 60.0 / per_minute;
         let ago = |seconds| self.since - self.clocks[request.workload as usize].span_of(seconds);
         let last_used = ago(gap_s * stream.sample::<f64, _>(Exp1)).max(resumed.unwrap_or(Time::ALWAYS));
         let written_at = match (load.rules.idle.get(), load.rules.max_age.get()) {
-            // It lives for `max_age`, and is then dead until its next use. Any point of that cycle is as likely.
-            // Text that is often evicted between uses seldom gets that old.
-            (None, Some(&max_age)) if load.evicted_after(self.config.turnover).secs() > 3.0 * gap_s => {
-                ago((max_age.secs() + gap_s) * stream.random::<f64>())
+            (None, Some(&max_age)) => {
+                // It was last evicted in the latest gap between uses that was long enough.
+                let evicted_s = load.evicted_after(self.config.turnover).secs();
+                let kept_for_s = (gap_s * (evicted_s / gap_s).min(50.0).exp_m1() - evicted_s).max(0.0);
+                let kept_for = Time::span(kept_for_s * stream.sample::<f64, _>(Exp1));
+                // Since then it has lived for `max_age`, and been dead until its next use, in turn.
+                let in_that_cycle = ago((max_age.secs() + gap_s) * stream.random::<f64>());
+                if kept_for < max_age { last_used - kept_for } else { in_that_cycle }
             }
             _ => last_used,
         };

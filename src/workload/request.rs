@@ -91,11 +91,6 @@ impl Request {
         self.conversation.turn
     }
 
-    /// When its conversation's previous turn was sent, if that was before the trial.
-    pub(crate) fn resumed_from(&self) -> Option<Time> {
-        self.conversation.resumed_from
-    }
-
     /// Its tenant's rank in popularity, from 0.
     pub fn tenant(&self) -> u32 {
         self.conversation.tenant

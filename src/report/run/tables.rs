@@ -161,6 +161,10 @@ fn ptus(table: &mut Builder) {
     let to_buy = |spot: &Spot, size: fn(PtuToBuy) -> u64| {
         Some(Unit::Number.format(size(spot.cell.ptu_to_buy?) as f64).into())
     };
+    table.table.note =
+        "The PTUs for the peak, and for the peak with a cold cache, let all but a few requests in with no \
+                        429: 99%, unless the scenario sets `peak_percentile`."
+            .into();
     table.column("PTUs for mean load", |spot| Some(TableEntry::figure(spot.cell.ptu_needed?, Unit::Number)));
     table.column("PTUs for peak", |spot| to_buy(spot, |ptu| ptu.peak));
     table.column("PTUs for cold cache", |spot| to_buy(spot, |ptu| ptu.cold_cache));

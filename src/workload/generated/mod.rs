@@ -35,8 +35,15 @@ pub(super) struct Conversation {
     compactions: u32,
     /// The last segment of the previous prompt, and that prompt's length.
     previous: (Seed, u32),
-    /// When its previous turn was sent, if that was before the trial.
-    pub resumed_from: Option<Time>,
+    /// Set for the first turn in a trial of a conversation that began before it.
+    pub resumed: Option<Resumed>,
+}
+
+/// When a conversation's previous turn was sent, and when its text was last written afresh.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Resumed {
+    pub last_used: Time,
+    pub written_at: Time,
 }
 
 impl Conversation {
@@ -333,7 +340,7 @@ impl<'a> Generator<'a> {
     /// The think time and the state before the turn that follows an answer of `output` tokens.
     pub(super) fn next_turn(&self, request: &Request, output: u32) -> Option<(Time, Conversation)> {
         let (workload, mut next) = (&self.load.workload, request.conversation);
-        (next.turn, next.resumed_from) = (next.turn + 1, None);
+        (next.turn, next.resumed) = (next.turn + 1, None);
         if next.turn == next.turns {
             return None;
         }

@@ -6,7 +6,7 @@
 use rand::RngExt;
 use rand_distr::Exp1;
 
-use super::{Conversation, Generator, SentText};
+use super::{Conversation, Generator, Resumed, SentText};
 use crate::scenario::{Config, MAX_TURNS};
 use crate::units::{Draw, Time};
 use crate::workload::Request;
@@ -36,25 +36,47 @@ impl Generator<'_> {
             let last_sent = now - Time::span(pause_s * stream.random::<f64>());
             self.open_conversation(&mut request.conversation);
             request.conversation.turns = (turns.round() as u32).clamp(1, MAX_TURNS);
-            let Some(age) = self.advance(&mut request, turns_done, now, &mut sent) else { continue };
-            let started =
-                last_sent - (age + Time::span(answer_s * f64::from(turns_done - 1))).min(Time::DAY * 3660);
+            let Some(Ages { conversation: age, text }) =
+                self.advance(&mut request, turns_done, Time::span(answer_s), now, &mut sent)
+            else {
+                continue;
+            };
+            let started = last_sent - age.min(Time::DAY * 3660);
             if stream.random::<f64>() * peak_rpm < workload.rate_at(started).0 {
-                let conversation = Conversation { resumed_from: Some(last_sent), ..request.conversation };
+                let resumed = Some(Resumed { last_used: last_sent, written_at: last_sent - text });
+                let conversation = Conversation { resumed, ..request.conversation };
                 open.push((now.max(last_sent + Time::span(pause_s)), conversation));
             }
         }
         open
     }
 
-    /// Takes a conversation through so many turns, if it has more, and gives the think time between them.
-    fn advance(&self, request: &mut Request, turns: u32, now: Time, sent: &mut SentText) -> Option<Time> {
-        let (mut thinking, mut latest) = (Time::ZERO, Time::ZERO);
+    /// Takes a conversation through so many turns, if it has more.
+    fn advance(
+        &self,
+        request: &mut Request,
+        turns: u32,
+        answer: Time,
+        now: Time,
+        sent: &mut SentText,
+    ) -> Option<Ages> {
+        let (rules, mut ages, mut gap) = (&self.load.rules, Ages::default(), Time::ZERO);
+        let idle = rules.idle.get().map_or(Time::NEVER, |idle| Time::from_secs(idle.mean()));
         for _ in 0..turns {
+            let is_written_afresh = gap >= idle || ages.text + gap >= rules.max_age.or_never();
+            ages.text = if is_written_afresh { Time::ZERO } else { ages.text + gap };
+            ages.conversation = (ages.conversation + gap).min(Time::NEVER);
             self.write_turn(now, sent, request);
-            thinking = (thinking + latest).min(Time::NEVER);
-            (latest, request.conversation) = self.next_turn(request, request.output_tokens)?;
+            let (think_time, next) = self.next_turn(request, request.output_tokens)?;
+            (gap, request.conversation) = (answer + think_time, next);
         }
-        Some(thinking)
+        Some(ages)
     }
+}
+
+/// At a conversation's latest turn: the time since it started, and since its text was last written afresh.
+#[derive(Default)]
+struct Ages {
+    conversation: Time,
+    text: Time,
 }

@@ -34,6 +34,18 @@ fn long_conversations_are_under_way_from_the_start() {
 }
 
 #[test]
+fn a_conversation_that_outlives_its_entry_writes_it_again() {
+    // Ten turns are 7 h apart, so the first, the fifth and the ninth find nothing.
+    let text =
+        "workload = { rpm = 3, prefix_tokens = 3000, turns = 10, think_time = '7h', key = 'conversation' }";
+    assert_near(
+        cell(&format!("{CALM}{text}"), &["fleet.stray=0"]).figures.request_hit_ratio.value,
+        0.7,
+        0.01,
+    );
+}
+
+#[test]
 fn a_cold_start_a_rollout_and_new_traffic_are_still_cold() {
     let text = format!("{CALM}trials = 4\nworkload = {{ rpm = 100, prefix_tokens = 6600, prefixes = 3000 }}");
     let hit_ratio_at = |sets: &[&str], minute: f64| {
@@ -107,7 +119,8 @@ proptest! {
         texts in select(vec!["prefixes = N", "prefixes = N, prefix_skew = 1", "buckets = N", "tenants = N, tenant_tokens = 8000",
             "tenants = N, tenant_tokens = 8000, key = 'tenant', tenant_skew = 0.8"]),
         count in select(vec![10, 100, 1000]),
-        turns in select(vec!["1", "4", "{ median = 3, p95 = 12 }, think_time = { median = '1m', p95 = '1h' }"]),
+        turns in select(vec!["1", "4", "{ median = 3, p95 = 12 }, think_time = { median = '1m', p95 = '1h' }",
+            "6, think_time = { median = '3h', p95 = '30h' }"]),
         shape in select(vec!["", "", ", curve = { period = '24h', levels = [1, 1, 4, 9, 7, 2] }", ", start = '1h', end = '9h', every = '24h'"]),
     ) {
         let texts = texts.replace('N', &count.to_string());
