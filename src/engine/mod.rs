@@ -93,7 +93,7 @@ impl<F: FnMut(&Request, &Outcome)> Observer for F {
 /// How many attempts pass between two calls of [`Observer::cancelled`].
 pub const CHECK_EVERY: u32 = 4096;
 /// How many requests are drawn at a time for cells that run together. It divides [`CHECK_EVERY`].
-const DRAWN_AHEAD: usize = 1024;
+const DRAWN_AHEAD: usize = 2048;
 
 /// Runs trial number `trial` of a cell.
 ///

@@ -26,6 +26,9 @@ impl Model {
     }
 }
 
+/// With slots to spare no rare event makes the tail, so a few trials tell it.
+const TRIALS_WITHOUT_TIGHT_SLOTS: u32 = 8;
+
 impl Config {
     /// This cell on another built-in fleet. What the scenario set in place of its own fleet's
     /// values stays as it is. Fails if its own fleet is a user's file.
@@ -128,7 +131,7 @@ pub(super) fn try_without_tight_slots(
     let Some(cell) = tight.max_by(|a, b| tail(a).total_cmp(&tail(b))) else { return Ok(()) };
     let mut calm = study.cells[cell].clone();
     calm.slots = calm.slots.max(Fleet::load("calm")?.slots.get().copied().unwrap_or_default());
-    (calm.fleet.slots, calm.trials) = (Slots::Is(calm.slots), batches(&calm));
+    (calm.fleet.slots, calm.trials) = (Slots::Is(calm.slots), batches(&calm).min(TRIALS_WITHOUT_TIGHT_SLOTS));
     let run = |config: &Config| {
         let figures = run_cell(config, progress)?.figures;
         Ok(CalmCheck { cell, ttft_s: figures.ttft_s, hit_ratio: Some(figures.hit_ratio) })
