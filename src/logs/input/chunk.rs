@@ -37,6 +37,7 @@ pub(in crate::logs) enum Fault {
     /// One row is broken, and the next can be read.
     BrokenRow(Error),
     /// The file ends in the middle of its last line.
+    #[cfg_attr(not(feature = "tokenizer"), expect(dead_code, reason = "only `check` refuses such a file"))]
     Unfinished(Error),
     /// The rest of the file cannot be read.
     BrokenFile(Error),
