@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """A Mooncake trace through libCacheSim's LRU. Time `run` only.
 
-    libcachesim_baseline.py convert TRACE.jsonl TRACE.bin
-    libcachesim_baseline.py run TRACE.bin BLOCKS
+libcachesim_baseline.py convert TRACE.jsonl TRACE.bin
+libcachesim_baseline.py run TRACE.bin BLOCKS
 """
+
 import array
 import json
 import sys

@@ -9,17 +9,18 @@ memory or waiting.
 
 Prints one JSON object: each cell's figures, and simulated requests per second on one core.
 """
+
 import json
 import math
 import random
 import sys
 import time
-import tomllib
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator
 from typing import Any
 
 import simpy
+import tomllib
 
 SECONDS = {"s": 1, "m": 60, "h": 3600}
 
@@ -50,7 +51,9 @@ def trial(scenario: dict[str, Any], buckets: int, rng: random.Random, records: l
     """Runs one trial, appends its records, and returns the number of requests."""
     load, fleet, cache = scenario["workload"][0], scenario["fleet"], scenario["cache"]
     warmup, duration, cap = (number(v) for v in (scenario["warmup"], scenario["duration"], cache["idle_cap"]))
-    output, overhead, idle = (sampler(s, rng) for s in (load["output_tokens"], fleet["overhead"], cache["idle"]))
+    output, overhead, idle = (
+        sampler(s, rng) for s in (load["output_tokens"], fleet["overhead"], cache["idle"])
+    )
     tokens = load["prefix_tokens"] + load["suffix_tokens"]
     env = simpy.Environment()
     machines: dict[int, simpy.Resource] = defaultdict(lambda: simpy.Resource(env, fleet["slots"]))
@@ -117,12 +120,14 @@ def main() -> None:
         simulated += sum(trial(scenario, buckets, rng, records) for _ in range(trials))
         tokens, cached, overflowed, latencies = zip(*records, strict=True)
         ttft = sorted(latencies)
-        cells.append({
-            "buckets": buckets,
-            "hit_ratio": round(sum(cached) / sum(tokens), 4),
-            "overflow_share": round(sum(overflowed) / len(records), 4),
-            **{f"ttft_p{p}_s": round(ttft[len(ttft) * p // 100], 3) for p in (50, 95, 99)},
-        })
+        cells.append(
+            {
+                "buckets": buckets,
+                "hit_ratio": round(sum(cached) / sum(tokens), 4),
+                "overflow_share": round(sum(overflowed) / len(records), 4),
+                **{f"ttft_p{p}_s": round(ttft[len(ttft) * p // 100], 3) for p in (50, 95, 99)},
+            }
+        )
     print(json.dumps({"cells": cells, "requests_per_s": round(simulated / (time.perf_counter() - start))}))
 
 
