@@ -50,6 +50,8 @@ choice! {
         FieldUnread = "field_unread",
         /// The cost rises over the baseline's by more than the limit.
         CostIncrease = "cost_increase",
+        /// The figures do not show the whole change from the baseline.
+        CostUnknown = "cost_unknown",
     }
 }
 

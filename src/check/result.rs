@@ -55,6 +55,9 @@ pub struct CacheFigures {
     pub cold_start_usd: f64,
     /// A model's tokenizer is not public, so its counts are approximate.
     pub approximate: bool,
+    /// Requests refer to context that the provider stores, which every figure leaves out.
+    #[serde(default)]
+    pub partial: bool,
 }
 
 /// How requests differ from a baseline.
@@ -64,6 +67,9 @@ pub struct Change {
     pub baseline: CacheFigures,
     /// The rise in the warm cost of a request, as a share of the baseline's; negative for a fall.
     pub cost_increase: f64,
+    /// If false, the true change may be far from these figures, and a `cost_unknown` finding says why.
+    #[serde(default)]
+    pub comparable: bool,
     /// The rise in the cost of a month, where the rate is known.
     pub usd_per_month: Option<f64>,
     /// The extra cost, paid once, of what the baseline has not left in the cache.

@@ -6,6 +6,7 @@ use crate::check::{CacheFigures, CheckResult, Finding, Severity};
 use crate::units::format::{Unit, count, one_line};
 
 const HEADING: &str = "On one perfect cache, input only";
+const PARTIAL_HEADING: &str = "On one perfect cache, without stored context";
 
 /// The findings as a compiler would print them, the figures, and a last line that sums up.
 impl Display for CheckResult {
@@ -94,19 +95,26 @@ impl CheckResult {
     fn rows(&self) -> Vec<Vec<String>> {
         let Some(now) = &self.figures else { return Vec::new() };
         let baseline = self.change.as_ref().map(|change| &change.baseline);
+        let is_comparable = self.change.as_ref().is_none_or(|change| change.comparable);
+        let change_in = |unit: Unit, value: f64| match is_comparable {
+            true => difference(unit, value),
+            false => "unknown".to_owned(),
+        };
         let row = |label: &str, unit: Unit, figure: fn(&CacheFigures) -> f64| match baseline {
             Some(before) => {
                 let (before, now) = (figure(before), figure(now));
-                vec![label.to_owned(), unit.format(before), unit.format(now), difference(unit, now - before)]
+                vec![label.to_owned(), unit.format(before), unit.format(now), change_in(unit, now - before)]
             }
             None => vec![label.to_owned(), unit.format(figure(now))],
         };
+        let is_partial = now.partial || baseline.is_some_and(|before| before.partial);
+        let heading = if is_partial { PARTIAL_HEADING } else { HEADING };
         let header: &[&str] =
-            if baseline.is_some() { &[HEADING, "baseline", "now", "change"] } else { &[HEADING, ""] };
+            if baseline.is_some() { &[heading, "baseline", "now", "change"] } else { &[heading, ""] };
         let about = if now.approximate { "approximate " } else { "" };
         let mut warm_cost =
             row("1,000 requests, once warm", Unit::Usd, |figures| figures.warm_usd_per_1k_requests);
-        if let Some(change) = &self.change {
+        if let Some(change) = self.change.as_ref().filter(|_| is_comparable) {
             let sign = if change.cost_increase < 0.0 { "" } else { "+" };
             warm_cost[3] += &format!(" ({sign}{:.1}%)", 100.0 * change.cost_increase);
         }
@@ -129,7 +137,7 @@ impl CheckResult {
         match &self.change {
             Some(change) => {
                 rows.push(
-                    [label, "", "", &difference(Unit::Usd, change.cold_start_usd)].map(str::to_owned).into(),
+                    [label, "", "", &change_in(Unit::Usd, change.cold_start_usd)].map(str::to_owned).into(),
                 );
             }
             None if now.rpm.is_some() => rows.push(row(label, Unit::Usd, |figures| figures.cold_start_usd)),

@@ -1,7 +1,5 @@
 //! What played requests cost, from an empty cache and from a warm one.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-
 use super::analysis::Analysis;
 use super::play::Played;
 use super::traffic::{SentRequest, Traffic};
@@ -21,10 +19,10 @@ pub(super) struct Totals {
     uncached_usd: f64,
     shared_prefixes: Vec<u32>,
     approximate: bool,
+    partial: bool,
 }
 
 impl Totals {
-    /// `warm_reads` are those of [`warm_reads`].
     pub(super) fn add(&mut self, analysis: &Analysis, warm_reads: &[u32]) {
         let traffic = analysis.traffic;
         for ((request, played), &warm) in traffic.requests.iter().zip(&analysis.played).zip(warm_reads) {
@@ -34,6 +32,7 @@ impl Totals {
             };
             let stored = played.writes.iter().rfind(|write| is_priced(write.retention));
             self.requests += 1;
+            self.partial |= request.prompt.is_partial;
             self.input += u64::from(request.prompt.tokens);
             self.cached += u64::from(played.read);
             self.warm_cached += u64::from(warm);
@@ -64,6 +63,7 @@ impl Totals {
             usd_per_month: rpm.map(|rpm| rpm * 60.0 * Ptu::HOURS_A_MONTH * each(self.warm_usd)),
             cold_start_usd: self.usd - self.warm_usd,
             approximate: self.approximate,
+            partial: self.partial,
         }
     }
 }
@@ -85,29 +85,4 @@ pub(super) fn usd(traffic: &Traffic, request: &SentRequest, played: &Played, rea
         usd += f64::from(write.end_tokens.saturating_sub(start)) * premium;
     }
     usd
-}
-
-/// What each request would read from a warm cache.
-///
-/// A sample starts cold for each key and family, as production does only once. So the first request of
-/// each is given the mean of what the later conversations of that key and family read as they opened.
-pub(super) fn warm_reads(analysis: &Analysis, per_call: &FxHashSet<&str>) -> Vec<u32> {
-    let traffic = analysis.traffic;
-    let mut groups: FxHashMap<_, (usize, Vec<u32>)> = FxHashMap::default();
-    for (index, request) in traffic.requests.iter().enumerate() {
-        let key = traffic.scope(request);
-        if !key.is_some_and(|key| per_call.contains(key)) {
-            let (first, later_reads) =
-                groups.entry((key, analysis.family[index])).or_insert((index, Vec::new()));
-            if index != *first && analysis.is_opening(index) {
-                later_reads.push(analysis.played[index].read);
-            }
-        }
-    }
-    let mut reads: Vec<u32> = analysis.played.iter().map(|played| played.read).collect();
-    for (first, later_reads) in groups.into_values() {
-        reads[first] =
-            mean(&later_reads).min(traffic.usable(analysis.prompt(first).tokens)).max(reads[first]);
-    }
-    reads
 }

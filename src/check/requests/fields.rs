@@ -25,6 +25,9 @@ const TTL: &str = "prompt_cache_options.ttl";
 /// Blocks that the SDKs give no caching field.
 const UNMARKABLE_BLOCKS: [&str; 4] = ["thinking", "redacted_thinking", "output_text", "refusal"];
 
+/// Gemini answers 400 to these beside `cachedContent`: github.com/googleapis/python-genai/issues/348.
+const HELD_BY_CACHED_CONTENT: [&str; 3] = ["systemInstruction", "tools", "toolConfig"];
+
 /// What a member of a caching field may hold.
 #[derive(Clone, Copy)]
 enum Allowed {
@@ -109,6 +112,15 @@ impl Checker<'_> {
         if !matches!(body.get("cachedContent"), Value::Null | Value::String(_)) {
             let help = "create the cache first, and give its name: cachedContents/ID";
             self.error(Code::RequestRejected, "cachedContent", "`cachedContent` must be a string", help);
+        }
+        let is_sent =
+            |field: &&str| !body.get(field).is_null() && *body.get(field) != Value::Array(Vec::new());
+        if let Some(field) = HELD_BY_CACHED_CONTENT.into_iter().find(is_sent)
+            && body.get("cachedContent").as_str().is_some_and(|name| !name.is_empty())
+        {
+            let message = format!("{} does not take `{field}` beside `cachedContent`", body.api.title());
+            let help = "give the instructions, the tools and their settings when the cache is created";
+            self.error(Code::RequestRejected, field, message, help);
         }
     }
 
@@ -320,6 +332,6 @@ impl Checker<'_> {
 }
 
 /// The start of a name or a value from the request, safe to print.
-fn quoted(text: &str) -> String {
+pub(super) fn quoted(text: &str) -> String {
     text.replace('`', "'").escape_debug().take(40).collect()
 }

@@ -77,6 +77,24 @@ pub(super) fn check<'a>(analysis: &Analysis<'a>, findings: &mut Findings) -> Res
     Ok(per_call)
 }
 
+/// The keys that seem made for one conversation: no key of their form opens a second, and there are
+/// several or they hold an id.
+pub(super) fn of_one_conversation<'a>(analysis: &Analysis<'a>) -> FxHashSet<&'a str> {
+    let traffic = analysis.traffic;
+    let mut openings: BTreeMap<&str, usize> = BTreeMap::new();
+    for (index, request) in traffic.requests.iter().enumerate() {
+        if let Some(key) = traffic.scope(request) {
+            *openings.entry(key).or_default() += usize::from(analysis.is_opening(index));
+        }
+    }
+    let mut by_form: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    openings.keys().for_each(|key| by_form.entry(form(key)).or_default().push(key));
+    let serve_one = |keys: &Vec<&str>| {
+        keys.iter().all(|key| openings[key] <= 1) && (keys.len() > 1 || entropy(keys[0]).is_some())
+    };
+    by_form.into_values().filter(serve_one).flatten().collect()
+}
+
 fn at_first_use(traffic: &Traffic, uses: &Uses, finding: Finding) -> Finding {
     let finding = Finding { text: vec![uses.key.to_owned()], ..finding };
     traffic.at(traffic.requests[uses.requests[0]].line, "prompt_cache_key", finding)

@@ -39,8 +39,8 @@ const PARSED: [&str; 17] = [
     "summary",
     "thinking_blocks",
 ];
-/// Members that hold media or encrypted text.
-const OPAQUE: [&str; 22] = [
+/// Members that hold media.
+const MEDIA: [&str; 16] = [
     "image",
     "image_url",
     "video",
@@ -57,6 +57,9 @@ const OPAQUE: [&str; 22] = [
     "inlineData",
     "bytes",
     "s3Location",
+];
+/// Members that hold encrypted text.
+const ENCRYPTED: [&str; 6] = [
     "encrypted_content",
     "redactedContent",
     "signature",
@@ -64,9 +67,10 @@ const OPAQUE: [&str; 22] = [
     "thoughtSignature",
     "thought_signatures",
 ];
-/// The types of objects that are media or encrypted as a whole.
-const OPAQUE_TYPES: [&str; 7] =
-    ["base64", "url", "file", "redacted_thinking", "reasoning", "item_reference", "image_generation_call"];
+/// The types of objects that are media as a whole.
+const MEDIA_TYPES: [&str; 3] = ["base64", "url", "file"];
+/// The types of other objects whose text cannot be read.
+const OPAQUE_TYPES: [&str; 4] = ["redacted_thinking", "reasoning", "item_reference", "image_generation_call"];
 
 /// How the text that stands in for something opaque starts.
 pub(super) const OPAQUE_TEXT: &str = "[opaque ";
@@ -226,6 +230,7 @@ impl<'a> Writer<'a, '_> {
                 self.layout.has_images |= kind.contains("image") || content.get("image").is_some();
                 self.layout.has_citations |= content["citations"]["enabled"] == true;
                 if is_opaque(content) {
+                    self.layout.prompt.media += usize::from(MEDIA_TYPES.contains(&kind));
                     self.opaque(members(content).collect::<Vec<_>>());
                 } else {
                     members(content).for_each(|(name, value)| self.member(name, value));
@@ -242,7 +247,10 @@ impl<'a> Writer<'a, '_> {
     fn member(&mut self, name: &str, value: &'a Value) {
         match value {
             _ if LABELS.contains(&name) => {}
-            _ if OPAQUE.contains(&name) => self.opaque(value),
+            _ if MEDIA.contains(&name) || ENCRYPTED.contains(&name) => {
+                self.layout.prompt.media += usize::from(MEDIA.contains(&name));
+                self.opaque(value);
+            }
             Value::String(text) => self.text(text),
             _ if PARSED.contains(&name) || BLOCK_LISTS.contains(&name) => self.content(value),
             Value::Array(items) if items.is_empty() => {}
@@ -291,7 +299,7 @@ fn role_of(message: &Value) -> &str {
 }
 
 fn is_opaque(object: &Value) -> bool {
-    object["type"].as_str().is_some_and(|kind| OPAQUE_TYPES.contains(&kind))
+    object["type"].as_str().is_some_and(|kind| MEDIA_TYPES.contains(&kind) || OPAQUE_TYPES.contains(&kind))
 }
 
 /// The members of an object but its markers, in an order that does not depend on the sender.

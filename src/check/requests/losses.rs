@@ -3,16 +3,18 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::analysis::Analysis;
-use super::cause;
 use super::explain::{Loss, LossKind};
 use super::matches::Match;
 use super::prompt::Role;
+use super::{cause, cost};
 use crate::check::finding::{Cause, Findings, LEAST_LOSS, Severity};
 
 /// A fault is an error if it loses this share of what the requests with its prompt could have read.
 const FAILING_SHARE: f64 = 0.2;
 /// The same for a loss that may be a choice: text that is left unmarked, or is in the last message.
 const FAILING_SHARE_IF_MEANT: f64 = 0.5;
+/// A loss as conversations open is weighed against their openings alone if it is this share of their cost.
+const COSTLY_SHARE: f64 = 0.1;
 /// Text is fixed, and not retrieved, if this share of the requests that diverge send it.
 const FIXED_SHARE: f64 = 0.8;
 
@@ -45,8 +47,8 @@ pub(super) fn report(analysis: &Analysis, per_call: &FxHashSet<&str>, findings: 
         let share = lost[&(loss.kind.code(), family)] as f64 / possible[family] as f64;
         failing_share.is_some_and(|failing| share >= failing)
     };
-    let failing: FxHashSet<_> =
-        losses.iter().filter(fails).map(|(loss, _)| (loss.kind, analysis.family[loss.request])).collect();
+    let mut failing = failing_at_openings(analysis, &losses);
+    failing.extend(losses.iter().filter(fails).map(|(loss, _)| (loss.kind, analysis.family[loss.request])));
     // The largest loss of each kind is its example.
     losses.sort_by_key(|(loss, _)| std::cmp::Reverse(loss.tokens / LEAST_LOSS));
     for (loss, _) in &losses {
@@ -56,6 +58,41 @@ pub(super) fn report(analysis: &Analysis, per_call: &FxHashSet<&str>, findings: 
     }
     judge.report_unshared(findings);
     judge.report_times(findings);
+}
+
+/// The kinds of loss, each with its family, that keep conversations from sharing their prompt.
+///
+/// Later turns read that prompt back cheaply, so a count of all tokens would hide what such a loss costs.
+fn failing_at_openings(analysis: &Analysis, losses: &[Weighed]) -> FxHashSet<(LossKind, usize)> {
+    #[derive(Clone, Copy, Default)]
+    struct Amount {
+        tokens: f64,
+        usd: f64,
+    }
+    let traffic = analysis.traffic;
+    // For each family, the tokens that its openings could read, and the cost of all its requests.
+    let mut whole = vec![Amount::default(); analysis.played.len()];
+    for (index, (request, played)) in traffic.requests.iter().zip(&analysis.played).enumerate() {
+        let whole = &mut whole[analysis.family[index]];
+        whole.tokens += if analysis.is_opening(index) { played.read.into() } else { 0.0 };
+        whole.usd += cost::usd(traffic, request, played, played.read);
+    }
+    let mut lost: FxHashMap<_, Amount> = FxHashMap::default();
+    for (loss, failing_share) in losses.iter().filter(|(loss, _)| analysis.is_opening(loss.request)) {
+        let (request, played) = (&traffic.requests[loss.request], &analysis.played[loss.request]);
+        let family = analysis.family[loss.request];
+        whole[family].tokens += f64::from(loss.tokens);
+        if *failing_share == Some(FAILING_SHARE) {
+            let usd = |read: u32| cost::usd(traffic, request, played, read.min(request.prompt.tokens));
+            let lost = lost.entry((loss.kind, family)).or_default();
+            lost.tokens += f64::from(loss.tokens);
+            lost.usd += usd(played.read) - usd(played.read + loss.tokens);
+        }
+    }
+    lost.retain(|&(_, family), lost| {
+        lost.tokens >= FAILING_SHARE * whole[family].tokens && lost.usd >= COSTLY_SHARE * whole[family].usd
+    });
+    lost.into_keys().collect()
 }
 
 struct Judge<'a> {

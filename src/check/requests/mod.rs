@@ -2,10 +2,11 @@
 //!
 //! `sample` reads each row's `body`, lays it out as a `prompt` of shared `pieces`, and judges its
 //! `fields`. The requests to each model are then `play`ed through the engine's matching rule. `losses`
-//! says why they read less than they could, and `cost` what they pay.
+//! says why they read less than they could, `cost` what they pay, and `baseline` how that has changed.
 
 mod analysis;
 mod api;
+mod baseline;
 mod body;
 mod cause;
 mod cost;
@@ -18,20 +19,24 @@ mod losses;
 mod matches;
 mod pieces;
 mod play;
+mod pricing;
 mod prompt;
 mod sample;
 mod sizes;
 mod tokens;
 mod traffic;
+mod warm;
 
 use std::path::Path;
 
 use self::analysis::Analysis;
+use self::baseline::{Basis, Side};
 use self::cost::Totals;
 use self::pieces::Pieces;
 use self::sample::Sample;
 pub(super) use self::sample::Source;
 pub use self::sizes::{PromptSizes, holds_requests, prompt_sizes};
+use self::warm::Warm;
 use super::finding::{Code, Finding, Findings, Severity, count};
 use super::options::Options;
 use super::result::{CacheFigures, Change};
@@ -46,7 +51,8 @@ pub(super) fn check(
     let options = &completed(options)?;
     let mut pieces = Pieces::new();
     let sample = sample::read(source, options, &mut pieces, findings)?;
-    let (figures, warm_reads) = judge(&sample, &pieces, options, findings)?;
+    let (now, warm_reads) = judge(&sample, &pieces, options, findings)?;
+    let figures = now.figures.clone();
     let mut change = None;
     if let Some(path) = &options.baseline {
         // The baseline's faults are not this change's, but text that went unread would skew its cost.
@@ -55,15 +61,15 @@ pub(super) fn check(
         let (baseline, _) = judge(&before, &pieces, options, &mut of_baseline)?;
         let unread = of_baseline.list.into_iter().filter(|finding| finding.code == Code::FieldUnread);
         findings.list.extend(unread.map(|finding| Finding { severity: Severity::Warning, ..finding }));
-        if baseline.requests != figures.requests {
+        if baseline.figures.requests != figures.requests {
             findings.note(format!(
                 "The baseline has {} and this file {}, so part of the change may be in what was sampled.",
-                count(baseline.requests, "request"),
+                count(baseline.figures.requests, "request"),
                 figures.requests
             ));
         }
         let cold_start_usd = cold_start_usd(before, sample, &warm_reads, &pieces);
-        change = Some(compare(baseline, &figures, cold_start_usd, options, findings)?);
+        change = Some(baseline::compare(baseline, &now, cold_start_usd, options, findings)?);
     }
     pieces.verify()?;
     Ok((count(figures.requests, "request"), Some(figures), change))
@@ -107,24 +113,34 @@ fn with_scenario(mut options: Options, path: &Path) -> Result<Options> {
     Ok(options)
 }
 
-/// Finds a sample's faults. Gives its figures, and each model's [`cost::warm_reads`].
+/// Finds a sample's faults. Gives its figures, and each model's warm reads.
 fn judge(
     sample: &Sample,
     pieces: &Pieces,
     options: &Options,
     findings: &mut Findings,
-) -> Result<(CacheFigures, Vec<Vec<u32>>)> {
-    let (mut totals, mut warm_reads) = (Totals::default(), Vec::new());
+) -> Result<(Side, Vec<Vec<u32>>)> {
+    let (mut totals, mut basis, mut warm_reads) = (Totals::default(), Basis::default(), Vec::new());
     for traffic in sample.values() {
         let analysis = Analysis::new(traffic, pieces);
         let per_call = keys::check(&analysis, findings)?;
         losses::report(&analysis, &per_call, findings);
         traffic.caveats().iter().for_each(|caveat| findings.note(caveat));
-        let reads = cost::warm_reads(&analysis, &per_call);
-        totals.add(&analysis, &reads);
-        warm_reads.push(reads);
+        let warm = Warm::new(&analysis, &per_call);
+        if warm.inferred.iter().any(|&request| warm.reads[request] > analysis.played[request].read) {
+            findings.note(
+                "Where a prompt or a key has only one conversation, the warm figures take its tools and \
+                 instructions to be shared.",
+            );
+        }
+        if warm.with_conversation_key > 0 {
+            findings.note("Keys that each serve one conversation are taken to start cold every time.");
+        }
+        totals.add(&analysis, &warm.reads);
+        basis.add(&analysis, &warm);
+        warm_reads.push(warm.reads);
     }
-    Ok((totals.figures(options.rpm), warm_reads))
+    Ok((Side { figures: totals.figures(options.rpm), basis }, warm_reads))
 }
 
 /// What `sample` pays above its warm cost when it is played after `baseline`.
@@ -141,33 +157,4 @@ fn cold_start_usd(mut baseline: Sample, sample: Sample, warm_reads: &[Vec<u32>],
         }
     }
     usd
-}
-
-fn compare(
-    baseline: CacheFigures,
-    figures: &CacheFigures,
-    cold_start_usd: f64,
-    options: &Options,
-    findings: &mut Findings,
-) -> Result<Change> {
-    let (before, after) = (baseline.warm_usd_per_1k_requests, figures.warm_usd_per_1k_requests);
-    if before <= 0.0 {
-        return Err(Error::new("its requests cost nothing, so no rise can be a share of that")
-            .at("--baseline")
-            .help("give requests that have prompts, to a model that has prices"));
-    }
-    let cost_increase = after / before - 1.0;
-    // The same requests in another order can differ by a rounding error.
-    if let Some(limit) = options.max_cost_increase.filter(|limit| cost_increase > limit + 1e-9) {
-        let [rise, limit] = [cost_increase, limit].map(|share| (share * 1e4).round() / 100.0);
-        let message = format!(
-            "the input of a request costs {rise}% more than in the baseline, over the limit of {limit}%"
-        );
-        let help =
-            "shorten the prompt or mend any other finding; if the rise is meant, pass --allow cost_increase";
-        findings.list.push(Finding::new(Code::CostIncrease, Severity::Error, message, help));
-    }
-    let usd_per_month =
-        figures.usd_per_month.zip(baseline.usd_per_month).map(|(after, before)| after - before);
-    Ok(Change { baseline, cost_increase, usd_per_month, cold_start_usd })
 }

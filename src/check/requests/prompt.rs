@@ -49,6 +49,8 @@ pub(super) struct Prompt {
     pub(super) blocks: Vec<Block>,
     /// The first piece that cannot be counted: an image, a file or context that the provider stores.
     pub(super) uncountable: Option<usize>,
+    /// How many images, recordings and files it has.
+    pub(super) media: usize,
     /// The provider adds stored context, so the body does not show the whole prompt.
     pub(super) is_partial: bool,
 }

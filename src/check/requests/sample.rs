@@ -14,8 +14,9 @@ use super::body::{Body, EXPECTED};
 use super::fields;
 use super::layout::{Layout, lay_out};
 use super::pieces::Pieces;
+use super::pricing::Pricing;
 use super::traffic::{SentRequest, Traffic};
-use crate::catalog::{Provider, Tier, built_in_name};
+use crate::catalog::{Provider, built_in_name};
 use crate::check::finding::Findings;
 use crate::check::options::Options;
 use crate::logs::each_json_row;
@@ -70,12 +71,12 @@ pub(super) fn read(
         let key =
             body.text("prompt_cache_key")?.filter(|key| !key.is_empty() && traffic.model.routing.takes_key);
         let settings = traffic.settings().map(|(path, _)| setting(&body, &layout, path)).collect();
-        let (key, time, tier) = (key.map(str::to_owned), body.time, tier(&body));
+        let pricing = Pricing::of(&body, &traffic.model, &traffic.deployment);
         traffic.requests.push(SentRequest {
             line,
-            key,
-            time,
-            tier,
+            key: key.map(str::to_owned),
+            time: body.time,
+            pricing,
             prompt: layout.prompt,
             caching,
             settings,
@@ -120,15 +121,5 @@ fn setting(body: &Body, layout: &Layout, path: &str) -> u64 {
             0
         }
         _ => FxBuildHasher.hash_one(value),
-    }
-}
-
-fn tier(body: &Body) -> Tier {
-    let stated =
-        ["service_tier", "serviceTier", "serviceTier.type"].iter().find_map(|path| body.get(path).as_str());
-    if body.is_batch {
-        Tier::Batch
-    } else {
-        stated.and_then(|name| name.parse().ok()).unwrap_or(Tier::Standard)
     }
 }

@@ -1,7 +1,10 @@
 //! The requests that could share a cache, and the rules of their model.
 
+use std::collections::BTreeSet;
+
+use super::pricing::Pricing;
 use super::prompt::{Prompt, Role};
-use crate::catalog::{CacheRules, Deployment, Model, Profile, PtuMatching, Rates, Residency, Tier};
+use crate::catalog::{CacheRules, Deployment, Model, Profile, PtuMatching, Rates, Residency};
 use crate::check::finding::Finding;
 use crate::check::options::Options;
 use crate::engine::matching::Matching;
@@ -21,7 +24,7 @@ pub(super) struct SentRequest {
     pub(super) line: u64,
     pub(super) key: Option<String>,
     pub(super) time: Option<Time>,
-    pub(super) tier: Tier,
+    pub(super) pricing: Pricing,
     pub(super) prompt: Prompt,
     pub(super) caching: Caching,
     /// A hash of the value of each of [`Traffic::settings`].
@@ -151,8 +154,12 @@ impl Traffic {
     /// What each token of a request costs, with its writes under a retention.
     pub(super) fn rates(&self, request: &SentRequest, retention: usize) -> Rates {
         let policy = self.model.retention(&self.model.retentions[retention]);
-        let rates = |tier| self.model.rates(request.prompt.tokens, policy?, tier, &self.deployment);
-        rates(request.tier).or(rates(Tier::Standard)).expect("every retention is sold on the standard tier")
+        let (pricing, tokens) = (&request.pricing, request.prompt.tokens);
+        policy
+            .and_then(|policy| {
+                self.model.rates(tokens, policy, pricing.tier, &pricing.deployment(&self.deployment))
+            })
+            .expect("a request's tier is one that is sold")
     }
 
     /// What limits the figures of this traffic, in sentences.
@@ -169,6 +176,12 @@ impl Traffic {
                  so the figures leave them out."
                     .to_owned(),
             );
+        }
+        let unpriced = self.requests.iter().flat_map(|request| &request.pricing.unpriced);
+        for choice in unpriced.map(|unpriced| &unpriced.choice).collect::<BTreeSet<_>>() {
+            caveats.push(format!(
+                "The price of {choice} on {name} is not known, so costs are at its usual price."
+            ));
         }
         if self.deployment.kind().is_provisioned() {
             caveats.push("Costs are at token prices, which provisioned capacity does not pay.".to_owned());

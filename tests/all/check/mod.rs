@@ -1,5 +1,6 @@
 //! `prefixsim check`.
 
+mod baseline;
 mod breakpoints;
 mod costs;
 mod engine;
