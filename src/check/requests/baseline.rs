@@ -127,7 +127,7 @@ pub(super) fn compare(
     }
     for Gap { message, help, may_hide_rise } in gaps {
         let fails = may_hide_rise && limit.is_some();
-        let waiver = if fails { "; to go on without that, pass --allow cost_unknown" } else { "" };
+        let waiver = if fails { "; to accept the risk, pass --allow cost_unknown" } else { "" };
         let help = format!("{help}{waiver}");
         findings.list.push(Finding::new(Code::CostUnknown, Severity::error_if(fails), message, help));
     }
@@ -154,15 +154,23 @@ fn advice(before: &Side, after: &Side, is_over: impl Fn(f64) -> bool) -> &'stati
     let bases = [&before.basis, &after.basis];
     if growth(bases, |basis| basis.with_conversation_key) > NOTICEABLE {
         "each conversation now has its own `prompt_cache_key`, so none reads what another cached: share a key \
-         among the conversations with one prompt or, if they do, sample two for each key"
+         among the conversations with one prompt; if production does, sample two conversations for each key"
     } else if is_over(token_price(after) / token_price(before) - 1.0) {
         "each token costs more: look at the model, the service tier, the region and the price of long prompts"
     } else if after.basis.rests_on_inference() && !is_over(best_increase(bases)) {
         "no second conversation shows that the prompt is shared, and it would be within the limit if it were: \
          sample two conversations for each prompt and key, and move any time or id to the end"
+    } else if after.basis.turns() >= UNLIKE * before.basis.turns() && !is_over(opening_increase(bases)) {
+        "conversations are longer than the baseline's, and their first requests are within the limit: capture \
+         the same tests on both sides"
     } else {
         "shorten the prompt or mend any other finding"
     }
+}
+
+fn opening_increase(bases: [&Basis; 2]) -> f64 {
+    let [before, after] = bases.map(|basis| basis.openings_usd / basis.conversations as f64);
+    after / before - 1.0
 }
 
 fn best_increase([before, after]: [&Basis; 2]) -> f64 {
@@ -215,8 +223,7 @@ fn more_media(bases: [&Basis; 2]) -> Option<Gap> {
 /// A rise that a difference between the samples may hide.
 fn unlike_samples(bases: [&Basis; 2], is_over: impl Fn(f64) -> bool) -> Option<Gap> {
     let [turns_before, turns] = bases.map(Basis::turns);
-    let [opening_before, opening] = bases.map(|basis| basis.openings_usd / basis.conversations as f64);
-    let (opening_increase, best_increase) = (opening / opening_before - 1.0, best_increase(bases));
+    let (opening_increase, best_increase) = (opening_increase(bases), best_increase(bases));
     let message = if (turns / turns_before).max(turns_before / turns) >= UNLIKE && is_over(opening_increase) {
         format!(
             "the samples cannot be compared: a conversation has {turns:.1} requests here and {turns_before:.1} \

@@ -13,8 +13,9 @@ use crate::check::finding::{Cause, Findings, LEAST_LOSS, Severity};
 const FAILING_SHARE: f64 = 0.2;
 /// The same for a loss that may be a choice: text that is left unmarked, or is in the last message.
 const FAILING_SHARE_IF_MEANT: f64 = 0.5;
-/// A loss as conversations open is weighed against their openings alone if it is this share of their cost.
-const COSTLY_SHARE: f64 = 0.1;
+/// A loss as conversations open is weighed against their openings alone if its share of their cost is
+/// this much of its failing share.
+const COSTLY: f64 = 0.5;
 /// Text is fixed, and not retrieved, if this share of the requests that diverge send it.
 const FIXED_SHARE: f64 = 0.8;
 
@@ -77,20 +78,21 @@ fn failing_at_openings(analysis: &Analysis, losses: &[Weighed]) -> FxHashSet<(Lo
         whole.tokens += if analysis.is_opening(index) { played.read.into() } else { 0.0 };
         whole.usd += cost::usd(traffic, request, played, played.read);
     }
+    // Each loss is divided by its failing share, which gives the largest whole that it fails against.
     let mut lost: FxHashMap<_, Amount> = FxHashMap::default();
     for (loss, failing_share) in losses.iter().filter(|(loss, _)| analysis.is_opening(loss.request)) {
         let (request, played) = (&traffic.requests[loss.request], &analysis.played[loss.request]);
         let family = analysis.family[loss.request];
         whole[family].tokens += f64::from(loss.tokens);
-        if *failing_share == Some(FAILING_SHARE) {
+        if let Some(share) = failing_share {
             let usd = |read: u32| cost::usd(traffic, request, played, read.min(request.prompt.tokens));
             let lost = lost.entry((loss.kind, family)).or_default();
-            lost.tokens += f64::from(loss.tokens);
-            lost.usd += usd(played.read) - usd(played.read + loss.tokens);
+            lost.tokens += f64::from(loss.tokens) / share;
+            lost.usd += (usd(played.read) - usd(played.read + loss.tokens)) / share;
         }
     }
     lost.retain(|&(_, family), lost| {
-        lost.tokens >= FAILING_SHARE * whole[family].tokens && lost.usd >= COSTLY_SHARE * whole[family].usd
+        lost.tokens >= whole[family].tokens && lost.usd >= COSTLY * whole[family].usd
     });
     lost.into_keys().collect()
 }

@@ -80,6 +80,9 @@ fn samples_that_cannot_be_compared_do_not_pass() {
     let result =
         gate(&sample(GPT, 2, 1, fixed(4096)), &sample(GPT, 2, 20, fixed(3072)), "error cost_unknown");
     assert_mentions(&result.findings[0].message, &["1.0 requests here and 20.0 in the baseline"]);
+    let result =
+        gate(&sample(GPT, 2, 8, fixed(3072)), &sample(GPT, 2, 1, fixed(3072)), "error cost_increase");
+    assert_mentions(&result.findings[0].help, &["conversations are longer"]);
 }
 
 #[test]
@@ -104,6 +107,8 @@ fn an_id_that_opens_each_conversation_is_an_error() {
         let rows = sample(model, 3, 8, |n| format!("Session {}.{}", uuid(n), words("system", 3000)));
         assert_eq!(expect(check(&rows, &[]), "error prefix_diverges")["cause"], "id");
     }
+    let marked_with_it = sample(CLAUDE, 3, 8, |n| words("system", 6000) + &uuid(n));
+    expect(check(&marked_with_it, &[]), "error breakpoint_missing");
     let late = sample(GPT, 3, 8, |n| words("system", 6000) + &uuid(n) + &words("end", 500));
     expect(check(&late, &[]), "warning prefix_diverges");
 }
