@@ -68,7 +68,8 @@ impl Today {
             }
             study => study,
         }?;
-        // A result spells out its retention's cache rules, which must not be forced on the others.
+        // A result's `scenario`, taken out of it, spells out one retention's cache rules and no longer
+        // tells them from the user's. They must not be forced on the other retentions.
         let is_spelt_out = table.get("cache").is_some_and(|cache| cache.get("keep_later_expiry").is_some());
         let mut rules = study.assumptions.iter().filter(|assumption| assumption.name.starts_with("cache."));
         if is_spelt_out && rules.all(|rule| rule.basis != Basis::Set) {
@@ -203,13 +204,17 @@ impl Today {
         self.replaced(scenario)
     }
 
-    /// The scenario with no defaults but its name and folder: planned again, it gives the same plan.
+    /// The scenario with no defaults but its name, folder, provider and fleet: planned again, it gives the same plan.
     pub(super) fn written(&self) -> serde_json::Value {
         let mut written = serde_json::json!(self.scenario.to_table());
-        for field in ["name", "folder"].into_iter().filter(|field| !self.study.scenario[field].is_null()) {
+        for field in
+            ["name", "folder", "provider"].into_iter().filter(|field| !self.study.scenario[field].is_null())
+        {
             written[field] = self.study.scenario[field].clone();
         }
+        written["fleet"]["profile"] = self.study.scenario["fleet"]["profile"].clone();
         written["deployment"]["cache_residency"] = self.residency.name().into();
+        self.scenario.add_stored_defaults(&mut written, &self.study.assumptions);
         written
     }
 }

@@ -12,8 +12,10 @@ mod load;
 mod paths;
 mod provenance;
 mod rate;
+mod reopen;
 mod sizing;
 mod steady;
+mod stored;
 mod study;
 mod workload;
 
@@ -37,8 +39,10 @@ pub(crate) use workload::MAX_TURNS;
 
 use self::files::Files;
 use self::paths::{Axis, Case, Edit, Origin};
+use self::stored::StoredDefaults;
 use crate::catalog::{Listing, is_path};
 use crate::document::{self, Document};
+use crate::result::Assumption;
 use crate::trace::Trace;
 use crate::{Error, Result, text};
 
@@ -66,6 +70,7 @@ pub struct Scenario {
     /// What has changed `base`, so that an error can point at the flag.
     edits: Vec<Edit>,
     files: Files,
+    stored: Arc<StoredDefaults>,
 }
 
 impl Scenario {
@@ -113,6 +118,8 @@ impl Scenario {
         // A pipe can be read only once, and a large file is no scenario.
         let Some(Ok(text)) = path.is_file().then(|| text::read(path)) else { return false };
         match serde_json::from_str::<serde_json::Value>(&text) {
+            // Opening a result that has no scenario says what the file is.
+            Ok(json) if json["format"].is_u64() && json["notes"].is_array() => true,
             Ok(json) => json.get("scenario").unwrap_or(&json).get("workload").is_some(),
             Err(_) => text.parse::<Table>().is_ok_and(|table| !table.is_empty()),
         }
@@ -122,18 +129,6 @@ impl Scenario {
     pub fn parse(text: &str, name: &str) -> Result<Self> {
         let document = Document { name: name.to_owned(), text: text.to_owned() };
         Self::new(document.parse()?, document)
-    }
-
-    /// Reads a scenario in JSON, or takes the one out of a result.
-    pub fn from_json(json: &serde_json::Value, name: &str) -> Result<Self> {
-        if json["format"].as_u64().is_some_and(|format| format > crate::result::FORMAT.into()) {
-            return Err(Error::new("this result was written by a later prefixsim")
-                .at(name)
-                .help("upgrade prefixsim"));
-        }
-        let table = serde_path_to_error::deserialize(json.get("scenario").unwrap_or(json))
-            .map_err(|error| Error::field(error.path(), error.inner()).at(name))?;
-        Self::new(table, Document { name: name.to_owned(), text: String::new() })
     }
 
     fn new(mut base: Table, document: Document) -> Result<Self> {
@@ -205,6 +200,9 @@ impl Scenario {
             return Err(Error::new(format!("`{}` is part of the swept `{}`", edit.path, axis.path))
                 .help(format!("set `{}` first, which stops sweeping it", axis.path)));
         }
+        if !edit.path.contains('.') {
+            Arc::make_mut(&mut self.stored).forget(&edit.path);
+        }
         self.edits.push(edit);
         Ok(())
     }
@@ -221,6 +219,12 @@ impl Scenario {
             table.insert("sweep".into(), axes.into());
         }
         table
+    }
+
+    /// Completes the `scenario` of a new result with what it still needs of the result that this one
+    /// came out of. `assumptions` are those of the new result.
+    pub(crate) fn add_stored_defaults(&self, scenario: &mut serde_json::Value, assumptions: &[Assumption]) {
+        self.stored.write_into(scenario, assumptions);
     }
 
     /// The files that it came from and that resolving it has read, which no command may overwrite.

@@ -120,6 +120,7 @@ impl Scenario {
         let remarks = scenario.get("remarks").and_then(Value::as_array).into_iter().flatten();
         study.notes.splice(..0, remarks.filter_map(Value::as_str).map(str::to_owned));
         study.scenario = serde_json::to_value(scenario).unwrap_or_default();
+        self.add_stored_defaults(&mut study.scenario, &study.assumptions);
         Ok(study)
     }
 
@@ -144,7 +145,8 @@ impl Scenario {
         }
     }
 
-    fn read_cell(&self, index: usize, last: Option<Edit>) -> Result<(Resolved, impl Fn(Error) -> Error)> {
+    /// A cell's place in the cases and the sweep, and the edits that make it out of the base.
+    pub(super) fn cell_edits(&self, index: usize) -> (Table, Vec<Edit>) {
         let mut settings = Table::new();
         let mut edits = Vec::new();
         let mut stride = self.cell_count() / self.cases.len().max(1);
@@ -159,10 +161,15 @@ impl Scenario {
             settings.insert(axis.path.clone(), value.clone());
             edits.push(Edit { path: axis.path.clone(), value, origin: axis.origin.clone() });
         }
+        (settings, edits)
+    }
+
+    fn read_cell(&self, index: usize, last: Option<Edit>) -> Result<(Resolved, impl Fn(Error) -> Error)> {
+        let (settings, mut edits) = self.cell_edits(index);
         edits.extend(last);
         let mut table = self.base.clone();
         let applied = edits.iter().try_for_each(|edit| edit.apply(&mut table));
-        let resolved = applied.and_then(|()| config::resolve(table.clone(), &self.files));
+        let resolved = applied.and_then(|()| config::resolve(table.clone(), &self.files, &self.stored));
         let locate = move |error: Error| {
             if error.place.is_some() { error } else { self.locate(error, &table, &edits) }
         };

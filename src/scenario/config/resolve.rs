@@ -13,6 +13,7 @@ use crate::document::{self, under, within};
 use crate::result::Assumption;
 use crate::scenario::fields::Fields;
 use crate::scenario::files::{self, Files};
+use crate::scenario::stored::{Choices, StoredDefaults};
 use crate::scenario::{Breakpoint, KeyStrategy, Start, Turnover, Workload, provenance, sizing};
 use crate::trace::TraceOptions;
 use crate::units::{Limit, Time};
@@ -34,7 +35,8 @@ pub(in crate::scenario) struct Resolved {
 
 pub(crate) type Faults = Vec<(RetentionFault, Error)>;
 
-pub(in crate::scenario) fn resolve(table: Table, files: &Files) -> Result<Resolved> {
+pub(in crate::scenario) fn resolve(table: Table, files: &Files, stored: &StoredDefaults) -> Result<Resolved> {
+    let choices = Choices::of(&table);
     let mut fields: Fields = document::read(table, "")?;
     let mut files = files.clone();
     files.folder.extend(&fields.folder);
@@ -47,7 +49,7 @@ pub(in crate::scenario) fn resolve(table: Table, files: &Files) -> Result<Resolv
     }
     let (written_profile, profile) = open_fleet(&fields, &model, &files)?;
     let mut fleet_file = model.fleet_file(&profile);
-    let fleet = read_fleet(&fields, &model, &fleet_file)?;
+    let fleet = read_fleet(&fields, &model, &fleet_file, stored.fleet(&choices, &model, false))?;
     let deployment = read_deployment(&fields, &model)?;
     let most_deployments = 1000.min(MAX_MACHINES / u64::from(fleet.machines)) as u32;
     within("gateway.deployments", fields.gateway.deployments, 1..=most_deployments)?;
@@ -79,18 +81,25 @@ pub(in crate::scenario) fn resolve(table: Table, files: &Files) -> Result<Resolv
         ));
     }
     let mut faults = Faults::new();
+    let cache_under = |retention: &str| {
+        let mut overrides = stored.cache(&choices, retention);
+        overrides.extend(fields.cache.clone());
+        overrides
+    };
     for index in 0..fields.workload.len() {
-        let load = read_load(&fields, index, &config, &profile, &files, &mut faults)?;
+        let load = read_load(&fields, index, &config, &profile, &cache_under, &files, &mut faults)?;
         config.loads.push(load);
     }
     if config.loads.iter().any(|load| load.policy.explicit) {
         fleet_file.overlay(defaults().section("explicit_cache"));
-        config.fleet = read_fleet(&fields, &config.model, &fleet_file)?;
+        config.fleet =
+            read_fleet(&fields, &config.model, &fleet_file, stored.fleet(&choices, &config.model, true))?;
     }
     let filled_workloads = config.loads.iter().map(|load| load.workload.write()).collect();
     settle_matching(&mut config)?;
     sizing::complete(&mut config, &fields)?;
-    let assumptions = provenance::assumptions(&config, &profile, &fleet_file)?;
+    let mut assumptions = provenance::assumptions(&config, &profile, &fleet_file)?;
+    stored.label(&mut assumptions, &fields.fleet, &fields.cache);
     fields.workload = filled_workloads;
 
     let reads_files = is_path(&fields.model)
@@ -112,13 +121,14 @@ fn open_fleet(fields: &Fields, model: &Model, files: &Files) -> Result<(Value, A
     Ok((written, profile))
 }
 
-fn read_fleet(fields: &Fields, model: &Model, file: &Sourced) -> Result<Fleet> {
-    let mut overrides = fields.fleet.clone();
+fn read_fleet(fields: &Fields, model: &Model, file: &Sourced, stored: Table) -> Result<Fleet> {
+    let mut overrides = stored;
+    overrides.extend(fields.fleet.clone());
     overrides.remove("profile");
     // Tight slots are sized from the overflow rate, so they mean nothing where the provider has none.
     let has_no_overflow =
         file.get("overflow_rpm").and_then(Value::as_str) == Some("none") && !model.routing.overflows;
-    if has_no_overflow && !overrides.contains_key("overflow_rpm") {
+    if has_no_overflow && !fields.fleet.contains_key("overflow_rpm") {
         overrides.retain(|field, value| field != "slots" || value.as_str() != Some("tight"));
     }
     let fleet: Fleet =
@@ -175,6 +185,7 @@ fn read_load(
     index: usize,
     config: &Config,
     profile: &Profile,
+    cache_under: &dyn Fn(&str) -> Table,
     files: &Files,
     faults: &mut Faults,
 ) -> Result<Load> {
@@ -193,7 +204,8 @@ fn read_load(
             model.policy(Some(&model.default_retention), deployment.kind(), Residency::None)
         })
         .map_err(|(_, error)| *error)?;
-    let rules = model.rules(policy, &model.measured_rules(profile, retention).values(&fields.cache))?;
+    let rules =
+        model.rules(policy, &model.measured_rules(profile, retention).values(&cache_under(retention)))?;
     if !(policy.explicit
         && workload.breakpoints == [Breakpoint::Prefix]
         && workload.key() == KeyStrategy::None)
