@@ -146,6 +146,16 @@ fn geminis_implicit_cache_hits_in_steps_and_writes_for_free() {
 }
 
 #[test]
+fn a_prefix_of_just_the_documented_minimum_hits_on_gemini() {
+    for (model, minimum) in [("2.5-flash", 2048), ("3.5-flash", 4096), ("3.1-pro-preview", 6144)] {
+        let hit = |tokens| {
+            cached(&format!("model=gemini-{model}; cache.idle=10m; workload.prefix_tokens={tokens}"))
+        };
+        assert_eq!((hit(minimum - 1), hit(minimum)), ([0, 0], [0, minimum]), "{model}");
+    }
+}
+
+#[test]
 fn geminis_explicit_cache_pays_for_its_creation_and_storage() {
     // Requests 7 minutes apart: nine use each cache, and the tenth finds that it has expired.
     let explicit = "model=gemini-3-pro-preview; retention=explicit; price.storage=4.5; \
