@@ -40,9 +40,7 @@ pub(super) fn combine(name: &str, stated: Option<Provider>) -> Result<Sourced> {
         let extended = file.built_in_names().find_map(built_in_name);
         extended.into_iter().for_each(|model| file.insert("api.model", model));
     }
-    if provider.is_file() && !host.is_users("title") {
-        host.insert("title", host.name.clone());
-    }
+    host.insert("title", provider.title_in(&host));
     file.extend(host);
     file.insert("provider", provider.name());
     file.insert("providers", providers.iter().map(|provider| provider.name()).collect::<Vec<_>>());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::{Mutex, PoisonError};
 
@@ -9,6 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::built_in::{Kind, is_path};
+use super::file::Sourced;
 use crate::error::suggestion;
 
 /// Who hosts a model: the name of a file in `models/providers/`, or the path of a user's own.
@@ -32,6 +34,19 @@ impl Provider {
     /// As a scenario spells it.
     pub fn name(self) -> &'static str {
         self.0
+    }
+
+    /// What reports call it: its file's `title`, or else the file's name.
+    pub fn title(self) -> String {
+        let file = Sourced::load(Kind::Provider, self.0).unwrap_or_default();
+        self.title_in(&file)
+    }
+
+    /// A user's file does not inherit the title of the provider that it extends.
+    pub(super) fn title_in(self, file: &Sourced) -> String {
+        let title = file.get("title").filter(|_| !self.is_file() || file.is_users("title"));
+        let stem = || Path::new(self.0).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        title.and_then(toml::Value::as_str).map_or_else(stem, str::to_owned)
     }
 
     /// Whether it is a file of the user's.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::format::{self, Unit};
-use crate::catalog::Model;
+use crate::catalog::Provider;
 use crate::result::{Causes, Setup};
 
 /// Why an input token went uncached, in words.
@@ -118,6 +118,7 @@ pub fn assumption_value(path: &str, value: &Value) -> String {
     match (value, unit) {
         (Value::Bool(flag), _) => if *flag { "yes" } else { "no" }.into(),
         (Value::String(word), _) if word == "tight" => "just enough for one busy key".into(),
+        _ if path == "fleet.slots" && value.as_u64() >= Some(NO_QUEUE.into()) => "no limit".into(),
         (Value::Number(number), "%") => Unit::Share.format(number.as_f64().unwrap_or_default()),
         (Value::Number(_), "$") => format!("${text}"),
         (Value::Number(_), "machines" | "requests" | "tokens") if text == "1" => {
@@ -129,9 +130,8 @@ pub fn assumption_value(path: &str, value: &Value) -> String {
 }
 
 /// A cell's model with its provider's own name: `grok-4.7 on xAI`.
-fn hosted_model(setup: &Setup) -> String {
-    let model = Model::built_in(&setup.model, setup.provider.parse().ok());
-    let provider = model.map_or_else(|| format::provider(&setup.provider), |model| model.title.clone());
+pub(super) fn hosted_model(setup: &Setup) -> String {
+    let provider = setup.provider.parse().map_or_else(|_| format::provider(&setup.provider), Provider::title);
     format!("{} on {provider}", setup.model)
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Config, Load, Workload};
+use super::{Config, KeyStrategy, Load, Workload};
 use crate::result::RuleOfThumb;
 use crate::units::{Limit, Time};
 
@@ -75,9 +75,14 @@ impl Config {
         traffic(self).is_some_and(|mine| Some(mine) == traffic(other))
     }
 
-    /// Bucket counts for the busiest shared prefix, at its peak.
+    /// Bucket counts for the busiest shared prefix, at its peak. Under tenant keys each tenant has
+    /// buckets of its own, so only the busiest tenant's rate counts.
     pub fn rule_of_thumb(&self) -> RuleOfThumb {
-        let busiest = |load: &Load| load.peak_prefix_rpm * load.prefix_share(0);
+        let busiest = |load: &Load| {
+            let tenant_share =
+                if load.workload.key() == KeyStrategy::Tenant { load.tenant_share(0) } else { 1.0 };
+            load.peak_prefix_rpm * load.prefix_share(0) * tenant_share
+        };
         let peak_rpm = self.loads.iter().map(busiest).fold(0.0, f64::max);
         RuleOfThumb::for_rate(peak_rpm, self.fleet.overflow_rpm.get().copied())
     }

@@ -200,8 +200,10 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
     let alone = |metric: Metric| panel(metric.axis(), &[(metric, "", Stroke::Solid)]);
     let is_capacity = main.is("ptu") || main.is("tpm");
     let bill = (is_capacity || !main.is("buckets") && cost.moves_in(sweep)).then(|| alone(cost));
-    let (subject, panels) = if is_capacity {
+    let (subject, panels) = if is_capacity && THROTTLED.shows_in(sweep) {
         ("Refused requests and cost", vec![Some(alone(THROTTLED)), bill, Some(latency)])
+    } else if is_capacity {
+        ("Cost and latency", vec![bill, Some(latency)])
     } else if bill.is_some() && is_about_cost(sweep) {
         ("Cost and hit ratio", vec![bill, Some(hits), Some(latency), Some(alone(THROTTLED))])
     } else {
@@ -232,6 +234,9 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
         name: "hit-and-latency".into(),
         title: format!("{subject} by {}, on {}", main.noun(), sweep.fleet()),
         subtitle: match sweep.spots[0].cell.setup.overflow_rpm.filter(|_| has_rule) {
+            None if is_capacity && !THROTTLED.shows_in(sweep) => {
+                "Every capacity tried refuses under 0.1% of requests.".into()
+            }
             None => sweep.question.unwrap_or_default().into(),
             Some(limit) => format!(
                 "The rule of thumb looks only at the rate: at most {limit} requests a minute for a bucket, or two \

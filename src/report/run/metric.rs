@@ -125,13 +125,16 @@ impl PartialEq for Metric {
 }
 
 impl Metric {
-    /// A month's bill compares cells fairly only where they are sent the same traffic.
+    /// A month's bill compares cells fairly only where they are sent the same traffic. Between models
+    /// the bill is the whole answer, so less of a gap is let pass.
     pub(super) fn cost<'a>(spots: impl IntoIterator<Item = &'a Spot<'a>>) -> Self {
-        let served = spots.into_iter().filter(|spot| spot.requests > 0);
-        let sent = served.map(|spot| spot.rpm.value / (1.0 - spot.failed_share.value));
+        let served: Vec<&Spot> = spots.into_iter().filter(|spot| spot.requests > 0).collect();
+        let has_models = served.iter().any(|spot| spot.cell.setup.model != served[0].cell.setup.model);
+        let sent = served.iter().map(|spot| spot.rpm.value / (1.0 - spot.failed_share.value));
         let (least, most) =
             sent.fold((f64::INFINITY, 0.0), |(least, most), rpm| (rpm.min(least), rpm.max(most)));
-        if most > 1.15 * least { PER_1K } else { MONTHLY }
+        let allowed = if has_models { 1.02 } else { 1.15 };
+        if most > allowed * least { PER_1K } else { MONTHLY }
     }
 
     pub(super) fn of(&self, spot: &Spot) -> Option<Figure> {

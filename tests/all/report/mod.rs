@@ -10,3 +10,4 @@ mod made_up;
 mod output;
 
 mod text;
+mod wording;

@@ -211,15 +211,19 @@ fn cheapest(sweep: &Sweep, axis: &SweepAxis, line: &Line) -> Option<Finding> {
     let cost = Metric::cost(line.iter().copied());
     let [least, most] =
         cost.extremes(line.iter().copied()).filter(|[least, most]| cost.differs(least, most))?;
-    let level: Vec<&Spot> =
-        line.iter().copied().filter(|spot| spot.index == least.index || !cost.differs(least, spot)).collect();
+    let (level, mut dearer): (Line, Line) = line.iter().partition(|spot| cost.gap(least, spot) == 0.0);
+    dearer.sort_by(|a, b| cost.figure(a).value.total_cmp(&cost.figure(b).value));
     let priced = |spot: &&Spot| format!("{} ({})", axis.phrase(spot), cost.text(spot));
-    let clause = format!(
+    let mut clause = format!(
         "{} is lowest with {}, and highest with {}.",
         cost.noun,
         list(&level.iter().map(priced).collect::<Vec<_>>()),
         priced(&most)
     );
+    if dearer.iter().any(|spot| !cost.differs(least, spot)) {
+        let next = priced(&dearer[0]);
+        clause += &format!(" The next lowest is {next}, but it takes more trials to be sure of the order.");
+    }
     let finding =
         Finding::new(FindingKind::Cheapest, &[least, most], &sweep.with(least, Some(axis), &clause));
     Some(finding.showing(&[cost], &[least, most]))

@@ -196,9 +196,11 @@ pub(super) fn rule_of_thumb(sweep: &Sweep) -> Option<Finding> {
     let spot = highest(sweep.served().filter(applies), |spot| spot.cell.rule_of_thumb.prefix_rpm)
         .filter(|_| is_asked)?;
     let rule = spot.cell.rule_of_thumb;
+    let is_by_tenant = spot.cell.key_rates.first().is_some_and(|key| key.label.contains("tenant"));
+    let (sender, each) = if is_by_tenant { (" by the busiest tenant", " for that tenant") } else { ("", "") };
     let message = format!(
-        "for a prefix sent {} times a minute, the rule of thumb is at least {}, or {} with headroom. It looks only \
-         at the rate.",
+        "for a prefix sent {} times a minute{sender}, the rule of thumb is at least {}{each}, or {} with headroom. \
+         It looks only at the rate.",
         Unit::Number.format(rule.prefix_rpm),
         count(rule.minimum_buckets.into(), "bucket"),
         rule.recommended_buckets,
