@@ -23,9 +23,15 @@ pub(crate) struct Allowed {
     /// The longest commitment for PTUs.
     pub commitment: Billing,
     pub spillover: bool,
+    /// PTUs are priced, and chosen only if nothing else may be bought.
+    pub only_prices_ptus: bool,
 }
 
 impl Allowed {
+    fn may_choose_ptus(&self) -> bool {
+        !self.only_prices_ptus || self.kinds.iter().all(|kind| kind.is_provisioned())
+    }
+
     fn has(&self, purchase: Purchase) -> bool {
         let is_committed = purchase.kind.is_provisioned() && purchase.ptu_billing == Billing::Monthly;
         self.kinds.contains(&purchase.kind) && (!is_committed || self.commitment == Billing::Monthly)
@@ -36,7 +42,7 @@ impl Allowed {
 pub(crate) struct Curve {
     pub sizes: Sizes,
     pub pay_as_you_go: Run,
-    /// PTUs could have been chosen, so the best count was searched for. Otherwise they were only priced.
+    /// PTUs could have been chosen, and were not only priced.
     pub is_searched: bool,
 }
 
@@ -190,6 +196,7 @@ impl Runner<'_> {
         let must_size = purchase.is_some_and(|purchase| {
             !is_allowed || today.kind.is_provisioned() || self.ptus_could_win(best, purchase)
         });
+        let may_choose = must_size && allowed.may_choose_ptus();
 
         let mut curve = None;
         if let Some(purchase) = purchase.filter(|_| must_size || self.can_afford_curve(best)) {
@@ -220,21 +227,21 @@ impl Runner<'_> {
                     ..Sizes::default()
                 },
             };
-            for spillover in [true, false].into_iter().filter(|_| must_size) {
+            for spillover in [true, false].into_iter().filter(|_| may_choose) {
                 let runs = sizes.all().filter(|run| run.setting.purchase.spillover == spillover);
                 let runs: Vec<Run> = self.ranked(runs, Cost::Bill).into_iter().cloned().collect();
                 findings.groups.extend(runs.first().cloned().map(|leader| Group { leader, runs }));
             }
             curve = Some(Curve {
                 sizes,
-                is_searched: must_size,
+                is_searched: may_choose,
                 pay_as_you_go: self.run(&best.setting, effort)?,
             });
         }
 
         if is_allowed {
             // Where PTUs are clearly cheaper, it does not matter which pay-as-you-go setting is best.
-            let is_beaten = curve.as_ref().filter(|_| must_size).is_some_and(|curve| {
+            let is_beaten = curve.as_ref().filter(|_| may_choose).is_some_and(|curve| {
                 let wins = |run: &Run| {
                     run.bill() < 0.96 * curve.pay_as_you_go.bill() && self.shortfall(run).estimate <= 0.0
                 };

@@ -2,7 +2,7 @@
 
 use super::result::Outlook;
 use crate::Result;
-use crate::compare::{Decision, Effort, Gauge, Run, Targets};
+use crate::compare::{Decision, Effort, Gauge, Run, Runner, Targets};
 
 /// The choice, as confirmed and in a short run.
 ///
@@ -18,11 +18,15 @@ impl<'a> Baseline<'a> {
     /// Takes the choice's short run from `runs`, which had `effort`, or else runs it.
     pub(super) fn among(decision: &'a Decision, runs: &[&Run], effort: Effort) -> Result<Self> {
         let Decision { runner, chosen, .. } = decision;
-        let short = match runs.iter().find(|run| run.setting == chosen.setting) {
-            Some(&run) => run.clone(),
-            None => runner.run(&chosen.setting, effort)?,
-        };
-        Ok(Self { targets: &runner.targets, confirmed: chosen, short })
+        match runs.iter().find(|run| run.setting == chosen.setting) {
+            Some(&run) => Ok(Self { targets: &runner.targets, confirmed: chosen, short: run.clone() }),
+            None => Self::of(runner, chosen, effort),
+        }
+    }
+
+    /// The same for any setting that was confirmed, such as today's.
+    pub(super) fn of(runner: &'a Runner, confirmed: &'a Run, effort: Effort) -> Result<Self> {
+        Ok(Self { targets: &runner.targets, confirmed, short: runner.run(&confirmed.setting, effort)? })
     }
 
     /// For runs that were confirmed like the choice, and need no moving.

@@ -18,7 +18,7 @@ pub(super) struct LoggedTraffic<'a> {
     pub scenario: Scenario,
     /// The same at the log's own rate, whatever the flags say.
     as_logged: Scenario,
-    requests: &'a ModelLog,
+    pub requests: &'a ModelLog,
 }
 
 impl<'a> LoggedTraffic<'a> {

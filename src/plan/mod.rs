@@ -22,13 +22,14 @@ mod purchase;
 mod recipe;
 mod result;
 mod sensitivity;
+mod shape;
 mod today;
 
 pub use flags::Flags;
 pub use options::Options;
 pub use result::{
     Alternative, Capacity, Growth, LongerPrefix, Offer, OtherAnswer, Outlook, Plan, PurchasePoint, Recipe,
-    RuledOut, Variation,
+    RuledOut, UnknownShape, Variation,
 };
 
 pub use crate::compare::{Gauge, Targets};
@@ -37,7 +38,7 @@ use self::baseline::Baseline;
 use self::logged::LoggedTraffic;
 use self::sensitivity::Sensitivity;
 use self::today::Today;
-use crate::compare::{Cost, Decision, Purpose, Run};
+use crate::compare::{Candidates, Cost, Decision, Purpose, Run, Runner};
 use crate::logs::{Log, ReadOptions};
 use crate::result::{Assumption, Basis, FORMAT};
 use crate::sweep::Progress;
@@ -56,7 +57,7 @@ pub fn run_with(
     options: &Options,
     progress: &Progress,
 ) -> Result<Plan> {
-    plan(&Today::of(scenario, options.growth)?, None, targets, options, progress)
+    plan(scenario, None, targets, options, progress)
 }
 
 /// Plans for a log that was read with `reading`. `adjust` changes its scenario, as `--set` does.
@@ -70,16 +71,20 @@ pub fn run_on_log(
     progress: &Progress,
 ) -> Result<Plan> {
     let traffic = LoggedTraffic::new(log, reading, flags, adjust, progress)?;
-    plan(&Today::of(&traffic.scenario, options.growth)?, Some(&traffic), targets, options, progress)
+    plan(&traffic.scenario, Some(&traffic), targets, options, progress)
 }
 
 fn plan(
-    today: &Today,
+    scenario: &Scenario,
     log: Option<&LoggedTraffic>,
     targets: &Targets,
-    options: &Options,
+    asked: &Options,
     progress: &Progress,
 ) -> Result<Plan> {
+    let today = &Today::of(scenario, asked.growth)?;
+    let unknown_shape = shape::unknown(today.config(), log.map(|log| log.requests));
+    let options =
+        &Options { only_price_ptus: asked.only_price_ptus || unknown_shape.is_some(), ..asked.clone() };
     // Reading the other models first makes a misspelt name fail at once.
     let others = options.compare.iter().map(|name| today.on_model(name)).collect::<Result<Vec<_>>>()?;
     let mut decision = today.decide(targets, options, progress)?;
@@ -100,6 +105,8 @@ fn plan(
         || is_met.then(|| sensitivity.growth(today)).transpose(),
     );
     let (purchase, capacity) = purchase::of(&decision, &before);
+    let frontier = frontier(&decision, purchase[0].usd_per_month)?;
+    let (fleet_range, today_fleet_range) = sensitivity.fleet_ranges()?;
     let can_refuse =
         |run: &Run| run.config.deployment.is_limited() || run.setting.purchase.kind.is_provisioned();
     let is_fitted = |known: &Assumption| known.name == "fleet.overhead" && known.basis == Basis::Measured;
@@ -109,7 +116,9 @@ fn plan(
         format: FORMAT,
         scenario: today.written(),
         targets: targets.completed(can_refuse(&before) || can_refuse(chosen))?,
-        options: options.clone(),
+        options: asked.clone(),
+        unknown_shape,
+        present_usd_per_month: asked.growth.map(|_| present_bill(scenario, targets, progress)).transpose()?,
         rule_of_thumb: today.config().rule_of_thumb(),
         buckets_help: runner.candidates.any_buckets_help(),
         recommendation: is_met.then(|| chosen.cell.clone()),
@@ -125,12 +134,13 @@ fn plan(
             .chain(findings.runs().filter(others_of))
             .map(|run| run.cell.clone())
             .collect(),
-        frontier: frontier(&decision)?,
+        frontier,
         alternatives: alternatives::all(&decision, today, &others, targets, options)?,
         longer_prefix: alternatives::longer_prefix(&decision, today, targets, options)?,
         ruled_out: alternatives::ruled_out(&decision)?,
         sensitivity: variations?,
-        fleet_range: sensitivity.fleet_range()?,
+        fleet_range,
+        today_fleet_range,
         growth: growth?,
         recipe: is_met
             .then(|| Recipe::of(&chosen.config))
@@ -143,16 +153,32 @@ fn plan(
     })
 }
 
+/// What today's setting costs before any growth.
+fn present_bill(scenario: &Scenario, targets: &Targets, progress: &Progress) -> Result<f64> {
+    let present = Today::of(scenario, None)?;
+    let candidates = Candidates::new(present.config(), present.residency, targets.allow_overflow);
+    let runner = Runner::new(&present.scenario, candidates, targets.clone(), progress)?;
+    Ok(runner.confirm(&runner.candidates.today, runner.confirming_effort())?.bill())
+}
+
 /// Every allowed setting that was tried, best first, with figures that can be compared with the choice's.
-fn frontier(decision: &Decision) -> Result<Vec<Outlook>> {
-    let Decision { runner, findings, .. } = decision;
+fn frontier(decision: &Decision, pay_as_you_go_bill: f64) -> Result<Vec<Outlook>> {
+    let Decision { runner, findings, chosen, .. } = decision;
     let mut outlooks = Vec::new();
+    // Where PTUs are chosen, the best pay-as-you-go setting had a longer run beside them. The rest move with it.
+    let curve = findings.curve.as_ref().filter(|_| chosen.setting.purchase.kind.is_provisioned());
+    let is_anchor = |run: &&&Run| curve.is_some_and(|curve| curve.pay_as_you_go.setting == run.setting);
     let screened = runner.ranked(&findings.screened, Cost::Bill);
     let sized = findings.runs().filter(|run| run.setting.purchase.kind.is_provisioned()).collect();
     let efforts = [runner.effort(Purpose::Screening), runner.effort_with_capacity(Purpose::Sizing)];
     for (runs, effort) in [screened, sized].into_iter().zip(efforts).filter(|(runs, _)| !runs.is_empty()) {
         let baseline = Baseline::among(decision, &runs, effort)?;
-        outlooks.extend(runs.iter().map(|run| baseline.outlook(run)));
+        let anchor = runs.iter().find(is_anchor).map(|run| baseline.usd_per_month(run));
+        let factor = anchor.filter(|&bill| bill > 0.0).map_or(1.0, |bill| pay_as_you_go_bill / bill);
+        outlooks.extend(runs.iter().map(|run| Outlook {
+            usd_per_month: factor * baseline.usd_per_month(run),
+            ..baseline.outlook(run)
+        }));
     }
     outlooks.sort_by(|a, b| b.holds().cmp(&a.holds()).then(a.usd_per_month.total_cmp(&b.usd_per_month)));
     Ok(outlooks)

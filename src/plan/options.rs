@@ -24,6 +24,10 @@ pub struct Options {
     /// Also plan on other models or providers: gpt-5.6, openai or gpt-5.6@openai
     #[cfg_attr(feature = "cli", arg(long, value_name = "MODEL,...", value_delimiter = ','))]
     pub compare: Vec<String>,
+    /// Price PTUs, but stay on pay-as-you-go. A plan does so by itself where the daily shape is unknown.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    #[serde(skip)]
+    pub only_price_ptus: bool,
 }
 
 #[cfg(feature = "cli")]
@@ -61,6 +65,7 @@ impl Options {
         Ok(Allowed {
             spillover: deployment.spillover || (has_standard && !has_quota),
             commitment: self.commitment.unwrap_or(deployment.ptu_billing),
+            only_prices_ptus: self.only_price_ptus && !kind.is_provisioned(),
             kinds,
         })
     }

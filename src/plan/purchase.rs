@@ -32,7 +32,8 @@ pub(super) fn of(decision: &Decision, today: &Run) -> (Vec<PurchasePoint>, Optio
             false => own.kind == pay_as_you_go.setting.purchase.kind,
         }
     };
-    let confirmed = [chosen].into_iter().chain(Some(today).filter(|today| today.setting == first.setting));
+    let is_searched = |today: &&Run| [first, pay_as_you_go].iter().any(|run| run.setting == today.setting);
+    let confirmed = [chosen].into_iter().chain(Some(today).filter(is_searched));
     let mut points: Vec<PurchasePoint> = confirmed.filter(is_on_curve).map(|run| point(run, 1.0)).collect();
     let searched = [pay_as_you_go].into_iter().chain(&sizes.fewest).chain(&sizes.spilling);
     points.extend(searched.map(|run| point(run, factor)));

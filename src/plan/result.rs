@@ -31,6 +31,12 @@ pub struct Plan {
     pub nearest: Option<Cell>,
     /// Today's setting, on the same traffic.
     pub today: Cell,
+    /// With growth: the bill of today's setting before it.
+    #[serde(default)]
+    pub present_usd_per_month: Option<f64>,
+    /// Why the traffic's daily shape is unknown, if it is. No move to PTUs is then advised.
+    #[serde(default)]
+    pub unknown_shape: Option<UnknownShape>,
     /// Today's setting runs a key above the overflow rate.
     pub today_overflows: bool,
     /// Where such a key is not allowed: the choice with today's keys left in place.
@@ -65,6 +71,9 @@ pub struct Plan {
     /// The choice on each of the provider's measured fleets; null on a fleet of the user's own.
     #[serde(default)]
     pub fleet_range: Option<FleetRange>,
+    /// Today's setting on the same fleets, unless it is the choice.
+    #[serde(default)]
+    pub today_fleet_range: Option<FleetRange>,
     /// The recommendation under more traffic.
     pub growth: Option<Growth>,
     /// The recommendation as code.
@@ -91,6 +100,21 @@ impl Plan {
     pub fn chosen(&self) -> &Cell {
         self.recommendation.as_ref().or(self.nearest.as_ref()).unwrap_or(&self.today)
     }
+}
+
+/// Why a plan cannot tell how the traffic rises and falls over a day.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "cause", rename_all = "snake_case")]
+pub enum UnknownShape {
+    /// A workload has a peak rate and no curve.
+    PeakOnly,
+    /// The log covers less than a day.
+    ShortLog {
+        /// Its length.
+        span_s: f64,
+    },
+    /// A usage export sums more than an hour in each row.
+    NoHours,
 }
 
 /// The bill with some number of PTUs.
@@ -224,7 +248,7 @@ pub struct Variation {
     pub outlook: Outlook,
     /// Against today's setting under the same change.
     pub saving_usd_per_month: f64,
-    /// A rival that meets the targets where the choice does not, or for over 1% less.
+    /// A rival, which may be today's setting, that meets the targets where the choice does not, or for over 1% less.
     pub better: Option<Outlook>,
 }
 

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::baseline::Baseline;
-use super::result::{Growth, Variation};
+use super::result::{Growth, Outlook, Variation};
 use super::today::Today;
 use crate::catalog::{Fleet, Overflow};
 use crate::compare::{Cost, Decision, Effort, Gauge, Purpose, Run, Runner, SAME_COST, Setting};
@@ -31,6 +31,8 @@ pub(super) struct Sensitivity<'a> {
     today: &'a Run,
     effort: Effort,
     baseline: Baseline<'a>,
+    /// The same for today's setting, unless that is the choice.
+    todays_baseline: Option<Baseline<'a>>,
 }
 
 /// Another value for one path, under one retention if it belongs to one.
@@ -60,21 +62,30 @@ impl<'a> Sensitivity<'a> {
             today,
             effort,
             baseline: Baseline::among(decision, &[], effort)?,
+            todays_baseline: (today.setting != decision.chosen.setting)
+                .then(|| Baseline::of(&decision.runner, today, effort))
+                .transpose()?,
         })
     }
 
-    /// The choice on each of the provider's measured fleets, unless it runs on the user's own.
-    pub(super) fn fleet_range(&self) -> Result<Option<FleetRange>> {
-        let (runner, chosen) = (self.runner, &self.decision.chosen);
-        let config = runner.resolve(&chosen.setting)?;
+    /// The choice and today's setting on each of the provider's measured fleets, unless they run on the user's own.
+    pub(super) fn fleet_ranges(&self) -> Result<(Option<FleetRange>, Option<FleetRange>)> {
+        let chosen = self.fleet_range(&self.baseline)?;
+        let today = self.todays_baseline.as_ref().filter(|_| chosen.is_some());
+        Ok((chosen, today.map_or(Ok(None), |today| self.fleet_range(today))?))
+    }
+
+    fn fleet_range(&self, baseline: &Baseline) -> Result<Option<FleetRange>> {
+        let (runner, setting) = (self.runner, &baseline.short.setting);
+        let config = runner.resolve(setting)?;
         let on_fleet = |fleet: String, gateway: bool| {
-            let run = runner.run_config(&chosen.setting, config.on_fleet(&fleet)?, self.effort)?;
-            let figure = |gauge| Figure::new(self.baseline.expected(gauge, &run), None, None);
+            let run = runner.run_config(setting, config.on_fleet(&fleet)?, self.effort)?;
+            let figure = |gauge| Figure::new(baseline.expected(gauge, &run), None, None);
             Ok(OnFleet {
                 hit_ratio: figure(Gauge::HitRatio),
                 ttft_p95_s: figure(Gauge::P95),
-                usd_per_month: Figure::new(self.baseline.usd_per_month(&run), None, None),
-                ptu_needed: self.baseline.ptu_needed(&run).map(|ptus| Figure::new(ptus, None, None)),
+                usd_per_month: Figure::new(baseline.usd_per_month(&run), None, None),
+                ptu_needed: baseline.ptu_needed(&run).map(|ptus| Figure::new(ptus, None, None)),
                 fleet,
                 gateway,
             })
@@ -123,30 +134,33 @@ impl<'a> Sensitivity<'a> {
 
     fn under(&self, suppositions: &[&Supposition], rivals: &[Setting]) -> Result<Vec<Variation>> {
         let (runner, baseline, chosen) = (self.runner, &self.baseline, &self.baseline.short);
-        let is_kept = self.today.setting == chosen.setting;
-        let today = if is_kept { chosen.clone() } else { runner.run(&self.today.setting, self.effort)? };
         let mut rivals = runner.run_all(rivals, self.effort)?;
         // One that looks better already has lost on more trials, and would overturn it everywhere.
         rivals.retain(|rival| !self.beats(rival, chosen));
-        let saving =
-            |before: &Run, after: &Run| baseline.usd_per_month(before) - baseline.usd_per_month(after);
-        let unexplained = self.today.bill() - self.decision.chosen.bill() - saving(&today, chosen);
+        let (today_is_rival, confirmed_saving) =
+            (self.today_is_rival(), self.today.bill() - self.decision.chosen.bill());
 
         let vary = |supposition: &&Supposition| {
             let after = self.rerun(chosen, supposition)?;
-            let saved = match () {
-                () if is_kept => 0.0,
-                () if supposition.is_about_timing() => saving(&today, chosen) + unexplained,
-                () => saving(&self.rerun(&today, supposition)?, &after) + unexplained,
-            };
+            let outlook = baseline.outlook(&after);
+            let today =
+                self.todays_baseline.as_ref().filter(|_| !supposition.is_about_timing() || !outlook.holds());
+            let today = today
+                .map(|today| self.rerun(&today.short, supposition).map(|run| today.outlook(&run)))
+                .transpose()?;
+            let saved =
+                today.as_ref().map_or(confirmed_saving, |today| today.usd_per_month - outlook.usd_per_month);
+            let rival = self.better_than(&after, &rivals, supposition)?.map(|run| baseline.outlook(&run));
+            let better =
+                today.filter(|today| today_is_rival && beats(today, &outlook)).into_iter().chain(rival);
             Ok(Variation {
                 name: supposition.path.clone(),
                 value: supposition.value.clone(),
                 retention: supposition.retention.clone(),
                 is_range_end: supposition.is_range_end,
                 saving_usd_per_month: saved,
-                better: self.better_than(&after, &rivals, supposition)?.map(|run| baseline.outlook(&run)),
-                outlook: baseline.outlook(&after),
+                better: better.min_by(|a, b| a.usd_per_month.total_cmp(&b.usd_per_month)),
+                outlook,
             })
         };
         suppositions.par_iter().with_max_len(1).map(vary).collect()
@@ -186,8 +200,16 @@ impl<'a> Sensitivity<'a> {
     }
 
     fn beats(&self, rival: &Run, chosen: &Run) -> bool {
-        let (rival, chosen) = (self.baseline.outlook(rival), self.baseline.outlook(chosen));
-        rival.holds() && (rival.usd_per_month < chosen.usd_per_month * (1.0 - OVERTURNS) || !chosen.holds())
+        beats(&self.baseline.outlook(rival), &self.baseline.outlook(chosen))
+    }
+
+    /// False where today's setting breaks the residency rule, or was passed over although it is better.
+    fn today_is_rival(&self) -> bool {
+        let (exact, Setting { workloads, purchase }) = (Baseline::exact(self.decision), &self.today.setting);
+        workloads
+            .iter()
+            .all(|caching| self.runner.candidates.allows_retention(&caching.retention, purchase.kind))
+            && !beats(&exact.outlook(self.today), &exact.outlook(&self.decision.chosen))
     }
 
     /// The best setting with another retention, with another kind of key, and with another kind of purchase.
@@ -203,7 +225,9 @@ impl<'a> Sensitivity<'a> {
         ];
         let mut rivals: Vec<Setting> = Vec::new();
         for run in firsts.into_iter().flatten() {
-            rivals.extend((!rivals.contains(&run.setting)).then(|| run.setting.clone()));
+            // Today's setting has a baseline of its own.
+            let is_new = !rivals.contains(&run.setting) && run.setting != self.today.setting;
+            rivals.extend(is_new.then(|| run.setting.clone()));
         }
         rivals
     }
@@ -240,6 +264,10 @@ impl<'a> Sensitivity<'a> {
         }
         Ok(growth)
     }
+}
+
+fn beats(rival: &Outlook, chosen: &Outlook) -> bool {
+    rival.holds() && (rival.usd_per_month < chosen.usd_per_month * (1.0 - OVERTURNS) || !chosen.holds())
 }
 
 /// Both ends of each range, then the mechanisms that may work another way.

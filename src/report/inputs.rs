@@ -159,10 +159,13 @@ impl<'a> Run<'a> {
     }
 
     fn deployment(&self) -> String {
-        let kind = self.each(|cell| match self.deployment_field(cell, "type").as_str() {
-            Some(kind) if cell.setup.provider == "azure" => format::deployment_type(kind),
-            _ if cell.setup.ptu.is_some() => "Provisioned".into(),
-            _ => "Standard".into(),
+        let kind = self.each(|cell| {
+            let billed = if cell.setup.ptu.is_some() { "Provisioned" } else { "Standard" };
+            match self.deployment_field(cell, "type").as_str() {
+                _ if cell.setup.provider != "azure" => billed.into(),
+                Some(kind) => format::deployment_type(kind),
+                None => format!("Global {billed}"),
+            }
         });
         let stated = |table: &str, field: &str| {
             let values = self.cells.iter().map(|cell| self.field(cell, table, &self.scenario[table], field));

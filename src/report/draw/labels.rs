@@ -9,6 +9,8 @@ const TOGETHER: f64 = 9.0;
 const HEIGHT: f64 = 17.0;
 /// How far a label may stand from its point. Beyond the first, a thin line leads to it.
 const REACHES: [f64; 6] = [8.0, 20.0, 34.0, 52.0, 76.0, 110.0];
+/// A label would rather stand this much further from its point than on a filled area.
+const ON_FILL: f64 = 120.0;
 
 struct Label {
     at: Xy,
@@ -26,15 +28,47 @@ pub(super) struct Labels {
     taken: Vec<Rect>,
     /// Points along the lines, which a label would rather not cover.
     ink: Vec<Xy>,
+    /// Points along the upper edges of filled areas.
+    fill_edges: Vec<Xy>,
 }
 
 impl Labels {
     pub(super) fn new(area: Rect, rules: Vec<f64>) -> Self {
-        Self { area, rules, labels: vec![], line_names: vec![], taken: vec![], ink: vec![] }
+        Self {
+            area,
+            rules,
+            labels: vec![],
+            line_names: vec![],
+            taken: vec![],
+            ink: vec![],
+            fill_edges: vec![],
+        }
     }
 
     pub(super) fn avoid(&mut self, path: &[Xy]) {
         self.ink.extend(along(path).into_iter().step_by(4));
+    }
+
+    /// Notes that the chart is filled below `edge`.
+    pub(super) fn avoid_under(&mut self, edge: &[Xy]) {
+        self.fill_edges.extend(along(edge).into_iter().step_by(4));
+    }
+
+    fn is_on_fill(&self, room: Rect) -> bool {
+        let above = Rect { top: f64::NEG_INFINITY, ..room };
+        self.fill_edges.iter().any(|&point| above.holds(point))
+    }
+
+    /// Clears the ground for a label: a white plate on a filled area, and elsewhere a gap in the grid.
+    fn clear(&self, canvas: &mut Canvas, centre: Xy, width: f64) {
+        let room = Rect::around(centre, width + 2.0, HEIGHT - 3.0);
+        if self.is_on_fill(room) {
+            canvas.rect(Rect::around(centre, width + 2.0, HEIGHT), WHITE, 1.0);
+        } else if !self.ink.iter().any(|&ink| room.holds(ink)) {
+            for &y in self.rules.iter().filter(|&&y| room.holds((centre.0, y))) {
+                canvas.line(&[(room.left, y), (room.right, y)], WHITE, 2.0);
+            }
+        }
     }
 
     /// Names a horizontal line.
@@ -90,6 +124,7 @@ impl Labels {
             let places = (0..=8)
                 .flat_map(|n| [-10.0, 10.0].map(|dy| ((last - span * f64::from(n) / 8.0, y + dy), 0.0)));
             if let Some(centre) = self.take_best(places, width) {
+                self.clear(canvas, centre, width);
                 canvas.text(&name, centre, Font::LABEL, Align::Centre);
             }
         }
@@ -103,14 +138,7 @@ impl Labels {
                 canvas.line(&[leader[6], leader[leader.len() - 1]], colour, 0.6);
                 self.ink.extend(leader);
             }
-            let room = Rect::around(centre, width + 2.0, HEIGHT - 3.0);
-            for &y in self
-                .rules
-                .iter()
-                .filter(|&&y| room.holds((centre.0, y)) && !self.ink.iter().any(|&ink| room.holds(ink)))
-            {
-                canvas.line(&[(room.left, y), (room.right, y)], WHITE, 2.0);
-            }
+            self.clear(canvas, centre, width);
             canvas.text(&text, centre, Font { colour, ..Font::LABEL }, Align::Centre);
         }
     }
@@ -157,7 +185,8 @@ impl Labels {
             let room = Rect::around(centre, width, HEIGHT);
             let inside = area.holds((room.left, room.top)) && area.holds((room.right, room.bottom));
             (inside && !self.taken.iter().any(|other| other.overlaps(&room))).then(|| {
-                (centre, cost + 25.0 * self.ink.iter().filter(|&&point| room.holds(point)).count() as f64)
+                let covered = self.ink.iter().filter(|&&point| room.holds(point)).count() as f64;
+                (centre, cost + 25.0 * covered + if self.is_on_fill(room) { ON_FILL } else { 0.0 })
             })
         });
         let (centre, _) = free.min_by(|a, b| a.1.total_cmp(&b.1))?;

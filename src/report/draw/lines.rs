@@ -116,6 +116,7 @@ fn contents(canvas: &mut Canvas, panel: &Panel, area: Rect, across: &Scale, up: 
         for run in runs(series) {
             let base = [&run[run.len() - 1], &run[0]].map(|point| (place(point).0, up.at(0.0)));
             canvas.polygon(run.iter().map(place).chain(base), blend(series.colour, WHITE, 0.35), 1.0);
+            labels.avoid_under(&run.iter().map(place).collect::<Vec<_>>());
         }
     }
     for mark in &panel.marks {

@@ -1,10 +1,10 @@
 //! The charts of a plan, the one that makes the decision first.
 
-use super::words::{brief_setting, gauge_name, keeps_today, model};
-use super::{assumptions, purchase};
+use super::words::{brief_setting, gauge_name, keeps_today, model, rate, today_label};
+use super::{assumptions, purchase, shape};
 use crate::plan::{Outlook, Plan};
 use crate::report::chart::{Axis, Bar, Bars, Chart, Colour, LegendKey, Mark, Plot, Row, Spacing, exact};
-use crate::report::format::Unit;
+use crate::report::format::{Unit, capitalised};
 use crate::result::Cell;
 
 /// How many settings are shown beside today's and the choice.
@@ -13,7 +13,9 @@ const RIVALS: usize = 5;
 pub(super) fn of(plan: &Plan) -> Vec<Chart> {
     let setup = &plan.today.setup;
     let hypothesis = if setup.tight { ", a hypothesis" } else { "" };
-    let footnote = format!("Simulated on the `{}` fleet{hypothesis}.", setup.fleet);
+    let shape = plan.unknown_shape.map(|shape| format!(" Assumes that {}.", shape::assumed(shape)));
+    let footnote =
+        format!("Simulated on the `{}` fleet{hypothesis}.{}", setup.fleet, shape.unwrap_or_default());
     let (purchase, settings) = (purchase::chart(plan, &footnote), Some(frontier(plan, &footnote)));
     let (first, second) =
         if purchase::is_decisive(plan) { (purchase, settings) } else { (settings, purchase) };
@@ -62,7 +64,12 @@ fn frontier(plan: &Plan, footnote: &str) -> Chart {
             let today_meets = plan.targets.shortfall(&plan.today).estimate <= 0.0;
             vec![
                 row_of_cell(plan, role, &key(is_met, Colour::GREEN), chosen),
-                row_of_cell(plan, "Today", &key(today_meets, Colour::BLUE), &plan.today),
+                row_of_cell(
+                    plan,
+                    &capitalised(today_label(plan)),
+                    &key(today_meets, Colour::BLUE),
+                    &plan.today,
+                ),
             ]
         }
     };
@@ -78,7 +85,13 @@ fn frontier(plan: &Plan, footnote: &str) -> Chart {
             .iter()
             .filter(|other| ![&chosen.settings, &plan.today.settings].contains(&&other.settings))
     };
-    for other in others() {
+    // The pay-as-you-go setting of the purchase chart stands for its kind, so that both charts give one figure.
+    let is_on_purchase_chart = |other: &&Outlook| {
+        plan.purchase
+            .first()
+            .is_some_and(|point| point.ptu == 0 && (point.usd_per_month - other.usd_per_month).abs() < 1e-6)
+    };
+    for other in others().filter(is_on_purchase_chart).chain(others()) {
         if !kinds.contains(&kind(&other.settings)) {
             kinds.push(kind(&other.settings));
             rivals.push(other);
@@ -95,8 +108,9 @@ fn frontier(plan: &Plan, footnote: &str) -> Chart {
         name: "frontier".into(),
         title: "What each setting costs, and how long requests wait".into(),
         subtitle: format!(
-            "{}. Bills within 0.5% count as equal, and the smaller change wins.",
-            model(chosen)
+            "{} at {}. Bills within 0.5% count as equal, and the smaller change wins.",
+            model(chosen),
+            rate(plan)
         ),
         footnote: footnote.into(),
         plot: bars(plan, rows),

@@ -2,23 +2,22 @@
 
 use super::verdict::{disagreements, missed_targets};
 use super::words::{against, failure, keeps_today, model, offered_rpm, usd};
-use super::{assumptions, purchase};
+use super::{assumptions, fleets, purchase, shape};
 use crate::compare::SAME_COST;
 use crate::plan::{Alternative, Gauge, Plan};
 use crate::report::format::{self, Unit, count, list};
-use crate::report::reuse::range_sentence;
 use crate::result::{Caveat, CaveatKind};
 
 pub(super) fn of(plan: &Plan) -> Vec<String> {
     let mut sentences: Vec<String> =
-        [today, ceiling, longer_prefix].iter().filter_map(|find| find(plan)).collect();
+        [today, ceiling, longer_prefix, shape::sentence].iter().filter_map(|find| find(plan)).collect();
     if !plan.observed.is_some_and(|log| log.misses_hit_ratio()) {
         sentences.extend(purchase::sentences(plan));
     }
     sentences.extend(other_models(plan));
     sentences.extend(governance(plan));
     sentences.extend(assumptions::sentences(plan));
-    sentences.extend(plan.fleet_range.as_ref().map(range_sentence));
+    sentences.extend(fleets::sentence(plan));
     sentences.extend([growth, rule_of_thumb].iter().filter_map(|find| find(plan)));
     sentences
 }
@@ -31,13 +30,17 @@ fn today(plan: &Plan) -> Option<String> {
     }
     let mut reasons = Vec::new();
     if !missed.is_empty() && plan.recommendation.is_some() {
-        reasons.push(format!("Today's setting misses {}.", list(&missed)));
+        reasons.push(format!("Today's setting misses the target of {}.", list(&missed)));
     }
     if plan.today_overflows && !plan.targets.allow_overflow {
         let (limit, bill) = (today.setup.overflow_rpm.unwrap_or_default(), plan.chosen().usd_per_month.value);
+        let consequence = match missed.is_empty() && !today.saturated {
+            true => ", so today's setting meets the targets only with `--allow-overflow`",
+            false => "",
+        };
         reasons.push(format!(
             "Today's busiest prefix and key run above the {limit} RPM at which requests overflow to other \
-             machines, so today's setting meets the targets only with `--allow-overflow`."
+             machines{consequence}."
         ));
         reasons.extend(plan.with_todays_keys.as_ref().map(|kept| match kept.usd_per_month - bill {
             _ if !kept.holds() => format!("With today's keys left in place, {}.", failure(plan, kept)),

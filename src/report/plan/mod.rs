@@ -3,7 +3,9 @@
 mod assumptions;
 mod charts;
 mod findings;
+mod fleets;
 mod purchase;
+mod shape;
 mod tables;
 mod verdict;
 mod words;
@@ -37,6 +39,7 @@ impl Report {
             ],
             ..Self::default()
         };
+        report.inputs.extend(terms(&report));
         for recipe in plan.recipe.iter() {
             for (title, extension, code) in
                 [("Python", "py", &recipe.python), ("TypeScript", "ts", &recipe.typescript)]
@@ -54,10 +57,26 @@ impl Report {
 }
 
 fn subtitle(plan: &Plan) -> String {
-    let rpm = Unit::Number.format(words::offered_rpm(plan));
     let targets: Vec<String> = plan.targets.limits().into_iter().map(target).collect();
     let with = if targets.is_empty() { String::new() } else { format!(", with {}", list(&targets)) };
-    format!("{} at {rpm} requests a minute. Aim: the lowest bill{with}.", words::model(&plan.today))
+    format!("{} at {}. Aim: the lowest bill{with}.", words::model(&plan.today), words::rate(plan))
+}
+
+/// The vendors' words that the report uses, in plain ones.
+fn terms(report: &Report) -> Option<Input> {
+    let meanings = [
+        ("PTU", "A PTU is a unit of capacity that is paid for whether or not it is used."),
+        ("spillover", "Spillover serves what the PTUs have no room for, at pay-as-you-go prices."),
+        ("429", "A 429 is a request that the provider refuses as over your capacity or quota."),
+    ];
+    let texts = || {
+        let inputs = report.inputs.iter().map(|input| &input.value);
+        report.sentences.iter().chain(&report.verdict).chain([&report.subtitle]).chain(inputs)
+    };
+    let is_used = |term: &str| texts().flat_map(|text| text.split(' ')).any(|word| word.starts_with(term));
+    let used: Vec<&str> =
+        meanings.iter().filter(|(term, _)| is_used(term)).map(|(_, meaning)| *meaning).collect();
+    (!used.is_empty()).then(|| Input::new("Terms", used.join(" ")))
 }
 
 /// Today's, from which the plan starts.

@@ -1,6 +1,7 @@
 //! What to buy: PTUs against pay-as-you-go, in sentences and as a chart.
 
-use super::words::{against, model, offered_rpm, setting, usd};
+use super::shape;
+use super::words::{against, model, offered_rpm, rate, rate_varies, setting, today_label, usd};
 use crate::catalog::Billing;
 use crate::compare::SAME_COST;
 use crate::plan::{Capacity, Offer, Plan, PurchasePoint};
@@ -47,23 +48,37 @@ pub(super) fn sentences(plan: &Plan) -> Vec<String> {
     };
     let costs = |offer: &Offer, other: f64| {
         let (bill, comparison) = (usd(plan, offer.usd_per_month), against(plan, offer.usd_per_month, other));
-        format!("{} {} cost {bill} a month, {comparison}", ptus(offer.ptu), billed(offer.billing))
+        let spills = plan.purchase.iter().any(|point| point.ptu == offer.ptu && point.spillover);
+        let spillover = if spills { " with spillover" } else { "" };
+        format!("{} {}{spillover} cost {bill} a month, {comparison}", ptus(offer.ptu), billed(offer.billing))
     };
 
     let mut sentences = Vec::new();
-    if let Some(offer) =
-        offer(capacity.billing).filter(|_| is_decisive(plan) || capacity.billing == Billing::Monthly)
-    {
-        sentences.push(format!("{} pay-as-you-go. {}", costs(offer, pay_as_you_go), break_even(offer)));
+    let is_barred = shape::bars_ptus(plan);
+    let condition = if is_barred { "On that assumption, " } else { "" };
+    if let Some(offer) = offer(capacity.billing).filter(|offer| {
+        is_decisive(plan)
+            || offer.billing == Billing::Monthly
+            || (is_barred && offer.usd_per_month < pay_as_you_go)
+    }) {
+        sentences.push(format!(
+            "{condition}{} pay-as-you-go. {}",
+            costs(offer, pay_as_you_go),
+            break_even(offer)
+        ));
     }
     let bill = chosen.usd_per_month.value;
     match offer(Billing::Monthly).filter(|offer| !offer.is_allowed) {
         Some(offer) if offer.usd_per_month < bill * (1.0 - 4.0 * SAME_COST) => sentences.push(format!(
-            "With `--commitment monthly` it could be cheaper: {} this choice. {}",
+            "{}{} this choice. {}",
+            if is_barred { condition } else { "With `--commitment monthly` it could be cheaper: " },
             costs(offer, bill),
             break_even(offer)
         )),
         _ => {}
+    }
+    if let Some(last) = sentences.last_mut().filter(|_| plan.unknown_shape.is_none() && !rate_varies(plan)) {
+        *last += " The rate is taken as steady day and night; with a daily `curve`, PTUs save less.";
     }
     if let Some(fewest) =
         capacity.ptu_without_spillover.filter(|&fewest| is_decisive(plan) && fewest != bought(chosen))
@@ -153,7 +168,7 @@ pub(super) fn chart(plan: &Plan, footnote: &str) -> Option<Chart> {
     }
 
     let role = if plan.recommendation.is_some() { "recommended" } else { "nearest" };
-    let today = Some(("today", &plan.today, Colour::RED))
+    let today = Some((today_label(plan), &plan.today, Colour::RED))
         .filter(|_| setting(&plan.today.settings) != setting(&plan.chosen().settings));
     for (role, cell, colour) in today.into_iter().chain([(role, plan.chosen(), Colour::GREEN)]) {
         // A deployment that turns requests away has a small bill, which is no place on this curve.
@@ -169,9 +184,9 @@ pub(super) fn chart(plan: &Plan, footnote: &str) -> Option<Chart> {
         name: "purchase".into(),
         title: "Monthly cost against PTUs bought".into(),
         subtitle: format!(
-            "{} at {} requests a minute,  on {}, with the best keys.",
+            "{} at {}, on {}, with the best keys.",
             model(&plan.today),
-            Unit::Number.format(offered_rpm(plan)),
+            rate(plan),
             format::deployment_type(capacity.deployment_type.name()),
         ),
         footnote: format!("{footnote}{assumed}"),

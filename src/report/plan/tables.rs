@@ -1,16 +1,15 @@
 //! Today beside the choice, and the log beside its simulation.
 
+use super::fleets;
 use super::verdict::observations;
-use super::words::{gauge_name, gauge_unit, keeps_today, model, plain_setting};
+use super::words::{gauge_name, gauge_unit, keeps_today, model, plain_setting, today_label, usd};
 use crate::plan::{Gauge, Plan};
 use crate::report::format::Unit;
-use crate::report::reuse::range_table;
 use crate::report::{Column, Table, TableEntry};
 use crate::result::{Cell, Figure};
 
 pub(super) fn of(plan: &Plan) -> Vec<Table> {
-    let range = plan.fleet_range.as_ref().map(|range| Table { page_only: true, ..range_table(range) });
-    [Some(comparison(plan)), observed(plan), range].into_iter().flatten().collect()
+    [Some(comparison(plan)), observed(plan), fleets::table(plan)].into_iter().flatten().collect()
 }
 
 /// With its interval, unless that reads the same.
@@ -34,8 +33,8 @@ fn comparison(plan: &Plan) -> Table {
     };
     let role = if plan.recommendation.is_some() { "recommended" } else { "nearest" };
     let mut rows = match keeps_today(plan) {
-        true => vec![row(format!("today, and {role}"), &plan.today)],
-        false => vec![row("today".into(), &plan.today), row(role.into(), plan.chosen())],
+        true => vec![row(format!("{}, and {role}", today_label(plan)), &plan.today)],
+        false => vec![row(today_label(plan).into(), &plan.today), row(role.into(), plan.chosen())],
     };
     let other_models = plan.alternatives.iter().filter(|other| other.assuming.is_none());
     rows.extend(other_models.map(|other| row(model(&other.cell), &other.cell)));
@@ -45,11 +44,12 @@ fn comparison(plan: &Plan) -> Table {
         .filter(|_| !keeps_today(plan))
         .and_then(|saving| saving.low.zip(saving.high));
     let saving = saving.map(|(low, high)| {
-        format!(
-            " The saving's 95% interval is {} to {} a month.",
-            Unit::Usd.format(low),
-            Unit::Usd.format(high)
-        )
+        let (name, from, to) = match [low, high].map(|end| usd(plan, end.abs())) {
+            [least, most] if low >= 0.0 => ("saving", least, most),
+            [most, least] if high <= 0.0 => ("extra cost", least, most),
+            [more, less] => ("difference", format!("{more} more"), format!("{less} less")),
+        };
+        format!(" The 95% interval of the {name} is {from} to {to} a month.")
     });
     let figures = ["cost a month"]
         .into_iter()

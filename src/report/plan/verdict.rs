@@ -1,6 +1,7 @@
 //! The answer, in a sentence or two.
 
-use super::words::{against, gauge_unit, keeps_today, setting, target, usd};
+use super::words::{against, gauge_unit, has_growth, keeps_today, setting, target, todays_setting, usd};
+use super::{assumptions, fleets, shape};
 use crate::compare::{Agreement, Observation};
 use crate::plan::Plan;
 use crate::report::format::{Unit, count, list};
@@ -22,20 +23,39 @@ pub(super) fn of(plan: &Plan) -> String {
             list(&disagreements(&log))
         );
     }
-    match &plan.recommendation {
+    let answer = match &plan.recommendation {
         Some(_) if keeps_today(plan) => format!(
-            "Change nothing. Today's setting ({setting}) costs {cost}, and no allowed setting that was tried is \
-             measurably cheaper."
+            "Change nothing. Today's setting ({setting}) costs {cost}{}, and no {} setting that was tried is \
+             measurably cheaper.",
+            if has_growth(plan) { " at that traffic" } else { "" },
+            if shape::bars_ptus(plan) { "pay-as-you-go" } else { "allowed" },
         ),
         Some(_) => format!(
-            "Use {setting}. That is {cost}, {} today.",
-            against(plan, bill, plan.today.usd_per_month.value)
+            "Use {setting}. That is {cost}, {} {}{}.",
+            against(plan, bill, plan.today.usd_per_month.value),
+            todays_setting(plan),
+            if plan.targets.shortfall(&plan.today).estimate > 0.0 {
+                ", which misses the targets"
+            } else {
+                ""
+            },
         ),
         None => format!(
             "Nothing meets the targets. The nearest choice is {setting}, at {cost}. What stands in the way: {}.",
             list(&obstacles(plan))
         ),
-    }
+    };
+    let present = plan.present_usd_per_month.filter(|_| has_growth(plan));
+    let present = present.map(|bill| format!("At today's traffic, the bill is {} a month.", usd(plan, bill)));
+    let shape = plan.unknown_shape.map(|shape| format!("This assumes that {}.", shape::assumed(shape)));
+    [Some(answer), risk(plan), present, shape].into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// Where the saving turns into a loss.
+fn risk(plan: &Plan) -> Option<String> {
+    plan.recommendation.as_ref()?;
+    let cases: Vec<String> = fleets::losses(plan).into_iter().chain(assumptions::losses(plan)).collect();
+    (!cases.is_empty()).then(|| format!("The saving is not certain: it turns into a loss {}.", list(&cases)))
 }
 
 /// Each figure that a log has, with its name and unit.

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::plan::{Gauge, Outlook, Plan, Variation};
+use crate::plan::{Gauge, Outlook, Plan, UnknownShape, Variation};
 use crate::report::format::{self, Unit, count};
 use crate::report::words::{assumption, assumption_value};
 use crate::result::Cell;
@@ -50,6 +50,45 @@ pub(super) fn keeps_today(plan: &Plan) -> bool {
 /// The rate that was asked for. A plan stored before that was recorded has only the rate served.
 pub(super) fn offered_rpm(plan: &Plan) -> f64 {
     plan.today.offered_rpm.unwrap_or(plan.today.figures.rpm.value)
+}
+
+/// `132 requests a minute on average`.
+pub(super) fn rate(plan: &Plan) -> String {
+    let which = match plan.unknown_shape {
+        _ if rate_varies(plan) => " on average",
+        Some(UnknownShape::PeakOnly) => ", the peak",
+        _ => "",
+    };
+    format!("{} requests a minute{which}", Unit::Number.format(offered_rpm(plan)))
+}
+
+/// Whether some workload has a curve, runs in batches or plays a log.
+pub(super) fn rate_varies(plan: &Plan) -> bool {
+    let mut workloads = plan.scenario["workload"].as_array().into_iter().flatten();
+    workloads.any(|workload| {
+        ["curve", "every", "trace"]
+            .iter()
+            .any(|field| workload.get(field).is_some_and(|value| !value.is_null() && value != "none"))
+    })
+}
+
+pub(super) fn has_growth(plan: &Plan) -> bool {
+    plan.options.growth.is_some_and(|factor| factor != 1.0)
+}
+
+/// What the choice is set beside. With growth, its bill is not the one that is paid today.
+pub(super) fn todays_setting(plan: &Plan) -> &'static str {
+    if has_growth(plan) { "today's setting at that traffic" } else { "today's setting" }
+}
+
+/// The same as the name of a row or a point.
+pub(super) fn today_label(plan: &Plan) -> &'static str {
+    if has_growth(plan) { todays_setting(plan) } else { "today" }
+}
+
+/// Whether the choice was made to save money, and not because today's setting will not do.
+pub(super) fn claims_saving(plan: &Plan) -> bool {
+    saving(plan) > 0.0 && plan.targets.shortfall(&plan.today).estimate <= 0.0
 }
 
 /// `gpt-5.2 on Azure`.
@@ -172,6 +211,7 @@ pub(super) fn supposed_value(variation: &Variation) -> String {
 pub(super) fn supposition(variation: &Variation) -> String {
     let clause = match (variation.name.as_str(), format::value(&variation.value).as_str()) {
         ("fleet.slots", "tight") => "machines have no room to spare (the `busy` hypothesis)",
+        ("fleet.machines", _) => return format!("a deployment has {} behind it", supposed_value(variation)),
         ("fleet.overflow", "scatter") => "a busy key overflows to random machines",
         ("fleet.overflow", _) => "a busy key always overflows to the same machines",
         ("cache.idle", idle) if !variation.is_range_end => {

@@ -8,6 +8,7 @@ mod logs;
 mod property;
 mod purchase;
 mod review;
+mod risks;
 
 use serde_json::{Value, json};
 

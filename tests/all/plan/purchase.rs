@@ -30,6 +30,8 @@ fn the_whole_bill_is_minimised_and_a_spilled_request_is_served() {
         let points = purchase(&plan);
         assert!(points[0].0 == 0.0 && points.len() > 5 && points.is_sorted_by(|a, b| a.0 < b.0));
         assert_eq!(points.iter().min_by(|a, b| a.1.total_cmp(&b.1)), Some(&(55.0, bill(chosen))));
+        let frontier = plan["frontier"].as_array().unwrap();
+        assert!(frontier.iter().any(|other| (number(&other["usd_per_month"]) - points[0].1).abs() < 1e-6));
         assert_mentions(&text, &["Use 55 PTUs reserved monthly", "break even", "PTU prices are assumed"]);
     }
 }
@@ -57,6 +59,11 @@ fn a_review_with_growth_is_within_two_percent_of_a_sweep() {
         prefix_tokens = 3000\nsuffix_tokens = 2500";
     let (plan, text) = plan_of(review, "--growth 1.6", 0);
     assert_mentions(&text, &["48 requests a minute on average", "1.6 times today's"]);
+    assert_mentions(
+        &text,
+        &["than today's setting at that traffic", "on average. Aim", "At today's traffic, the bill is"],
+    );
+    assert_near(number(&plan["present_usd_per_month"]) / cell(review, &[]).usd_per_month.value, 1.0, 1e-9);
     let grown =
         ["workload.chat.rpm=48", "workload.nightly.rpm=24", "retention=24h", "workload.nightly.buckets=2"];
     let axes =
@@ -87,7 +94,12 @@ fn a_reservation_is_priced_but_chosen_only_when_allowed() {
 fn too_few_hourly_ptus_give_way_to_pay_as_you_go_at_the_traffic_asked_for() {
     let (plan, text) = plan(&format!("--model gpt-5.2 --rpm 100 --prefix-tokens 8000 --ptu 15 {QUICK}"), 0);
     assert_eq!(plan["recommendation"]["settings"]["deployment.type"], "global_standard");
-    assert_mentions(&text, &["at 100 requests a minute", "Use pay-as-you-go", "Today's setting misses 429s"]);
+    assert_mentions(&text, &["at 100 requests a minute", "Use pay-as-you-go", "misses the target of 429s"]);
+    assert_mentions(
+        &text,
+        &["Global Provisioned, 15 PTUs", "A 429 is", "Spillover serves", "interval of the extra cost is $"],
+    );
+    assert!(!text.contains("--allow-overflow") && !text.contains("-$"), "{text}");
 }
 
 #[test]
@@ -119,4 +131,12 @@ fn both_answers_show_where_the_matching_on_ptus_is_unknown() {
     // Pay-as-you-go takes breakpoints under either answer.
     assert_eq!(bill(&other["cell"]), bill(&plan["recommendation"]));
     assert_mentions(&text, &["is not documented", "If it reuses any matching prefix"]);
+}
+
+#[test]
+fn pay_as_you_go_keeps_its_breakpoints_where_ptus_match_any_prefix() {
+    let flags = "--model gpt-5.6-terra --rpm 84 --prefix-tokens 6000 --ptu 100 --set ptu.matches=any_prefix";
+    let (plan, _) = plan(&format!("{flags} {QUICK}"), 0);
+    assert_eq!(plan["recommendation"]["settings"]["deployment.type"], "global_standard");
+    assert!(purchase(&plan)[1..].iter().all(|point| point.1 > bill(&plan["recommendation"])));
 }

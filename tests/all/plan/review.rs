@@ -7,7 +7,7 @@ use crate::support::{Sandbox, assert_mentions};
 fn the_review_has_the_decision_first_then_the_evidence() {
     let sandbox = Sandbox::new();
     let terminal = plan_in(&sandbox, &format!("{CHAT} {QUICK} --p95 5s --buckets 2")).exits(0).stdout;
-    let page = sandbox.read("output/plan/report.html");
+    let page = sandbox.read("output/plan/report.html").replace('\u{a0}', " ");
     let parts = [
         "class=\"verdict\"",
         "a shared prefix of 6,000 tokens",
