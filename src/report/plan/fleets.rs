@@ -38,7 +38,7 @@ pub(super) fn sentence(plan: &Plan) -> Option<String> {
     let span = plan.today_fleet_range.as_ref().and_then(|range| range.span(|on| on.usd_per_month.value));
     if let Some(((chosen, today), (low, high))) = worst.zip(span) {
         text += &format!(
-            " On the measured fleets {} costs {}, and at worst the choice costs {} it.",
+            " On the measured fleets {} costs {}, and at worst the choice costs {} that setting.",
             todays_setting(plan),
             Unit::Usd.range(low, high),
             against(plan, chosen.usd_per_month.value, *today),
@@ -46,6 +46,13 @@ pub(super) fn sentence(plan: &Plan) -> Option<String> {
     }
     for (chosen, today) in pairs.iter().filter(|(chosen, _)| chosen.gateway) {
         text += &format!(" Behind `{}`, {} costs {}.", chosen.fleet, todays_setting(plan), usd(plan, *today));
+    }
+    // Without spillover the bill is fixed, so it hides what a worse fleet does.
+    let chosen = plan.chosen();
+    if chosen.setup.ptu.is_some()
+        && chosen.settings.get("deployment.spillover").is_none_or(|spills| spills != true)
+    {
+        text += " Without spillover, a lower hit ratio does not raise the bill, but can cause 429s.";
     }
     Some(text)
 }

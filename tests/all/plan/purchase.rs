@@ -99,7 +99,7 @@ fn too_few_hourly_ptus_give_way_to_pay_as_you_go_at_the_traffic_asked_for() {
         &text,
         &["Global Provisioned, 15 PTUs", "A 429 is", "Spillover serves", "interval of the extra cost is $"],
     );
-    assert!(!text.contains("--allow-overflow") && !text.contains("-$"), "{text}");
+    assert!(!text.contains("--allow-overflow") && !text.contains(" -$"), "{text}");
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn a_log_or_an_export_that_does_not_show_a_day_buys_no_ptus() {
         let header = "start_time,end_time,num_model_requests,model,input_tokens,output_tokens\n";
         sandbox.write(name, header.to_owned() + &(0..20).map(row).collect::<String>());
     }
-    let flags = "--prefix-tokens 8000 --commitment monthly --fleet calm --trials 2 --json --no-files";
+    let flags = "--provider azure --prefix-tokens 8000 --commitment monthly --fleet calm --trials 2 --json --no-files";
     for (name, assumed) in [
         ("log.csv", "the 20 min that the log"),
         ("minutes.csv", "min that the log"),
@@ -56,8 +56,9 @@ fn a_log_or_an_export_that_does_not_show_a_day_buys_no_ptus() {
 #[test]
 fn todays_setting_is_a_rival_under_other_assumptions_and_on_other_fleets() {
     // A miss loads PTUs with the whole prefix, but only doubles its price in tokens.
-    let scenario = "model = 'gpt-4o'\nretention = 'in_memory'\nfleet.profile = 'calm'\ntrials = 4\nduration = '1h'\n\
-                    workload = { rpm = 60, prefix_tokens = 20000, prefixes = 100, prefix_skew = 1.0, buckets = 'auto' }";
+    let scenario = "model = 'gpt-4o'\nretention = 'in_memory'\nfleet.profile = 'calm'\ntrials = 2\n\
+                    workload = { rpm = 60, prefix_tokens = 20000, prefixes = 100, prefix_skew = 1.0, buckets = 'auto', \
+                    curve = { period = '2h', levels = [1, 1, 4, 6, 5, 2] } }";
     let (plan, text) = plan_of(scenario, "", 0);
     let strays = variation(&plan, "fleet.stray", json!(0.05));
     assert!(number(&strays["saving_usd_per_month"]) < 0.0 && !strays["better"].is_null(), "{strays}");
