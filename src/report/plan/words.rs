@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::plan::{Gauge, Outlook, Plan, UnknownShape, Variation};
 use crate::report::format::{self, Unit, count};
-use crate::report::words::{assumption, assumption_value};
+use crate::report::words::{assumption, assumption_value, hosted_model};
 use crate::result::Cell;
 
 /// The characters that fit beside a bar.
@@ -93,7 +93,7 @@ pub(super) fn claims_saving(plan: &Plan) -> bool {
 
 /// `gpt-5.2 on Azure`.
 pub(super) fn model(cell: &Cell) -> String {
-    format!("{} on {}", cell.setup.model, format::provider(&cell.setup.provider))
+    hosted_model(&cell.setup)
 }
 
 /// `TTFT p95 at most 5.00 s`.
