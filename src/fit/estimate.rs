@@ -124,13 +124,21 @@ fn fit_latency(fitter: &mut Fitter, all: &[Request], earlier: &[Request], notes:
     timing::fit(fitter, clock, &calm, &calm);
 
     let rivals = queues::rivals(fitter, clock);
-    // The later requests' cached counts are hidden, so they are taken to hit.
+    let usual = Field::Overhead.get(&fitter.config);
     let excess = |index: usize, request: &Request| {
-        let mut served = Served::logged(request);
-        if index >= earlier.len() && earlier[0].cached_tokens().is_some() {
-            served.cached.get_or_insert(fitter.trace.requests[index].seen_tokens);
+        let with = |cached: Option<u32>| {
+            let served = Served { cached, ..Served::logged(request) };
+            clock.excess(request, &served, &fitter.config.fleet) - request.wait_s().unwrap_or(0.0)
+        };
+        let is_hidden = index >= earlier.len()
+            && earlier[0].cached_tokens().is_some()
+            && request.cached_tokens().is_none();
+        if !is_hidden {
+            return with(request.cached_tokens());
         }
-        clock.excess(request, &served, &fitter.config.fleet) - request.wait_s().unwrap_or(0.0)
+        // It hit or missed, whichever explains its latency better. A run of misses is no congestion.
+        let [hit, miss] = [fitter.trace.requests[index].seen_tokens, 0].map(|cached| with(Some(cached)));
+        if (miss - usual).abs() < (hit - usual).abs() { miss } else { hit }
     };
     let points =
         all.iter().enumerate().map(|(index, request)| (request.arrival.secs(), excess(index, request)));

@@ -83,16 +83,18 @@ fn off_grid_share(fitter: &mut Fitter, grid: Grid, hits: &[FollowUp]) {
     let share_read = |hit: &FollowUp| {
         let on_grid = grid.round(hit.previous);
         let past = f64::from(hit.previous - on_grid);
+        // Counts may scatter round the grid, so those just short of it must offset those just past it.
+        let read = f64::from(hit.cached) - f64::from(on_grid);
         // Under the minimum, only a request that goes past the grid hits at all.
-        let can_tell = on_grid >= least && hit.cached >= on_grid && past >= TOLERANCE;
-        can_tell.then(|| (f64::from(hit.cached - on_grid) / past).min(1.0))
+        let can_tell = on_grid >= least && read > -TOLERANCE && past >= TOLERANCE;
+        can_tell.then(|| (read / past).min(1.0))
     };
     let shares: Vec<f64> = hits.iter().filter_map(share_read).collect();
     let count = shares.len();
     if !enough(count) {
         return fitter.give_up(Field::OffGridShare, "the grid is too fine for it to matter");
     }
-    let share = shares.iter().sum::<f64>() / count as f64;
+    let share = (shares.iter().sum::<f64>() / count as f64).max(0.0);
     let margin = 2.0 * (share * (1.0 - share) / count as f64).sqrt();
     let estimate = Figure::new(share, Some((share - margin).max(0.0)), Some((share + margin).min(1.0)));
     fitter.accept(Field::OffGridShare, estimate, &format!("how far {count} hits go past the grid"));

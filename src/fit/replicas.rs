@@ -221,13 +221,15 @@ impl Search<'_> {
         self.descend(rough.0, |routing| routing.neighbours(1))
     }
 
-    /// Each field of `best`, with the range of the routings that fit about as well.
+    /// Each field of `best`, with the range of the routings that fit about as well. The search only
+    /// shows that the next values fit worse, so the range runs up to those.
     fn figures(&self, best: Routing) -> [(Field, Figure); 4] {
         let limit = self.as_good_as(self.misfits[&best]);
         let as_good =
-            || self.misfits.iter().filter(|(routing, misfit)| routing.replicas > 0 && **misfit <= limit);
+            self.misfits.iter().filter(|(routing, misfit)| routing.replicas > 0 && **misfit <= limit);
+        let near: Vec<Routing> = as_good.flat_map(|(routing, _)| routing.neighbours(1)).collect();
         std::array::from_fn(|at| {
-            let values = || as_good().map(|(routing, _)| routing.values()[at].1);
+            let values = || near.iter().map(|routing| routing.values()[at].1);
             let (field, value) = best.values()[at];
             (field, Figure::new(value, values().reduce(f64::min), values().reduce(f64::max)))
         })

@@ -39,6 +39,10 @@ fn replicas_are_recovered_and_forecast_the_shape() {
     assert_near(result.fleet[&MoveChance].value, 0.6, 0.15);
     let (low, high) = result.fleet[&MoveTokens].bounds();
     assert!((low..=high).contains(&16_000.0), "{low} to {high}");
+    for field in [Replicas, MoveChance, MoveTokens, Stray] {
+        let (low, high) = result.fleet[&field].bounds();
+        assert!(low < high, "a search in steps cannot give {field:?} exactly");
+    }
     for share in [result.holdout.hit_ratio, result.holdout.kept, result.holdout.lost] {
         assert!(share.unwrap().error.abs() < 0.04, "{share:?}");
     }
@@ -68,9 +72,10 @@ fn the_grid_the_minimum_and_a_warm_prefix_are_recovered() {
 
 #[test]
 fn hits_that_go_part_of_the_way_past_the_grid_count_in_part() {
-    // Each previous prompt ends 512 past the grid. One hit in three reads 384 of those: a quarter in all.
+    // Each previous prompt ends 512 past the grid. Of four hits, one reads 384 of those and one
+    // stops 128 short, which is an eighth in all.
     let row = |n: u32| {
-        let cached = if n == 0 { 0 } else { 1024 * (n + 1) + if n.is_multiple_of(3) { 384 } else { 0 } };
+        let cached = if n == 0 { 0 } else { 1024 * (n + 1) - 128 + [512, 128, 0, 128][n as usize % 4] };
         format!("{},a,{},{cached},100\n", 10 * n, 1024 * (n + 2) + 512)
     };
     let header = "arrival_s,conversation,input_tokens,cached_tokens,output_tokens\n".to_owned();
@@ -78,7 +83,7 @@ fn hits_that_go_part_of_the_way_past_the_grid_count_in_part() {
     let log = Log::from_reader("log.csv", log.as_bytes(), &ReadOptions::default()).unwrap();
     let coarse = |scenario: &mut prefixsim::Scenario| scenario.set("cache.step_tokens", 1024);
     let result = prefixsim::fit::fit(&log, None, coarse, &Default::default()).unwrap();
-    assert_near(result.fleet[&OffGridShare].value, 0.25, 0.01);
+    assert_near(result.fleet[&OffGridShare].value, 0.125, 0.01);
 }
 
 #[test]

@@ -161,6 +161,12 @@ fn prompts_that_only_look_alike_are_not_taken_for_strays() {
 }
 
 #[test]
+fn most_requests_can_be_strays_where_the_log_names_machines() {
+    let result = fitted(&[&["fleet.stray=0.6", "fleet.machines=2000", "duration=90m"]], &[]);
+    assert_recovers(&result, &[(Stray, 0.6)]);
+}
+
+#[test]
 fn congestion_is_found_and_left_out() {
     let episodes = "fleet.congestion=[{ start = '1h', lasts = '50m', delay = { median = '6s', p95 = '40s' } }, \
                     { start = '160m', lasts = '10m', delay = '3s' }]";
@@ -176,6 +182,19 @@ fn congestion_is_found_and_left_out() {
     assert_near(long.delay_p50_s, 6.0, 0.9);
     let p95 = result.holdout.ttft_p95_s.unwrap();
     assert!(p95.error.abs() < 0.1 * p95.observed, "{p95:?}");
+}
+
+#[test]
+fn a_run_of_misses_in_the_last_fifth_is_not_congestion() {
+    let row = |n: u32| {
+        let cached = if n.is_multiple_of(12) || (450..480).contains(&n) { 0 } else { 40_000 };
+        let ttft = 1.0 + f64::from(n * 37 % 10) / 50.0 + f64::from(40_100 - cached) / 10_000.0;
+        format!("{},40100,{cached},100,{ttft},{}\n", n * 10, ttft + 2.0)
+    };
+    let header = "arrival_s,input_tokens,cached_tokens,output_tokens,ttft_s,total_s\n".to_owned();
+    let result = fit_text(&(header + &(0..500).map(row).collect::<String>()));
+    assert_recovers(&result, &[(PrefillTps, 10_000.0)]);
+    assert_eq!(result.congestion, []);
 }
 
 #[test]

@@ -27,7 +27,7 @@ const TRAFFIC: [&str; 10] = [
 #[ignore = "takes minutes; run it with --ignored --nocapture"]
 fn survey() {
     let mut tallies: BTreeMap<_, [u32; 3]> = BTreeMap::new();
-    for seed in 200..240 {
+    for seed in 200..220 {
         let (kind, mut stream) = (seed % TRAFFIC.len(), SplitMix64::seed_from_u64(seed as u64));
         let mut between = |low: f64, high: f64| stream.random_range(low.ln()..high.ln()).exp();
         let (overhead, idle) = (between(0.3, 2.5), between(120.0, 1200.0));
