@@ -1,4 +1,4 @@
-//! The accuracy table in docs/fit.md: random hidden fleets under ten kinds of traffic.
+//! How often a fit recovers the truth: random hidden fleets under ten kinds of traffic.
 
 use std::collections::BTreeMap;
 
