@@ -315,8 +315,8 @@ fn words(fields: &Fields, labels: &str, chosen: &[(Field, &str)], text: &mut Str
         [Field::Model, Field::Provider, Field::Retention, Field::Key].map(&mut word);
     let start = text.len() as u32;
     text.push_str(labels);
-    let usual = [(Field::Deployment, "deployment"), (Field::Provider, "provider")]
-        .map(|label| (LabelKind::Known, label));
+    let usual = [(Field::Deployment, "deployment"), (Field::Provider, "provider")];
+    let usual = usual.iter().chain(fields.format().labels).map(|label| (LabelKind::Known, *label));
     for (kind, (field, name)) in chosen.iter().map(|label| (LabelKind::Chosen, *label)).chain(usual) {
         if let Some(value) = fields.text(field) {
             labels::push(text, kind, name, value);

@@ -80,10 +80,13 @@ impl Grouping {
                     Some(family) if self.is_chosen(family) => {
                         combination.extend(self.number(LabelKind::Chosen, family, tag)?);
                     }
-                    Some(family) if labels::kind_of(family, false).is_some() => {
-                        combination.extend(self.number(LabelKind::Known, family, tag)?);
-                    }
-                    Some(_) => {}
+                    Some(family) => match labels::kind_of(family, false) {
+                        Some(LabelKind::Other) => {
+                            combination.extend(self.number(LabelKind::Other, family, tag)?)
+                        }
+                        Some(_) => combination.extend(self.number(LabelKind::Known, family, tag)?),
+                        None => {}
+                    },
                 }
             }
             plain.sort_unstable();
@@ -94,7 +97,7 @@ impl Grouping {
                 let all: Vec<_> = labels::tags(value).map(whole).collect();
                 combination.extend(self.number(LabelKind::Chosen, PLAIN_TAGS, &all.join(", "))?);
             } else {
-                plain.retain(|tag| labels::is_showable(tag, LabelKind::Known));
+                plain.retain(|tag| labels::is_label(tag, LabelKind::Known));
                 combination.extend(self.number(LabelKind::Known, PLAIN_TAGS, &plain.join(", "))?);
             }
         }
@@ -124,8 +127,7 @@ impl Grouping {
             return Ok(None);
         }
         let is_chosen = kind == LabelKind::Chosen;
-        let is_same =
-            |column: &Column| column.name == name && (column.kind == LabelKind::Chosen) == is_chosen;
+        let is_same = |column: &Column| column.name == name && column.kind == kind;
         let index = self.columns.iter().position(is_same).unwrap_or(self.columns.len());
         if index == self.columns.len() {
             if index >= MAX_COLUMNS && !is_chosen {
@@ -144,7 +146,7 @@ impl Grouping {
             .help("give `--by` a column with fewer"));
         }
         let limit = if kind == LabelKind::Other { MAX_OTHER_VALUES } else { MAX_KNOWN_VALUES };
-        if !is_chosen && (numbers.len() >= limit || !labels::is_showable(value, kind)) {
+        if !is_chosen && (numbers.len() >= limit || !labels::is_label(value, kind)) {
             self.dropped.insert(name.to_owned());
             return Ok(None);
         }
@@ -221,13 +223,16 @@ impl Grouping {
 impl Column {
     fn shown(&self) -> GroupColumn {
         let mut values = vec![String::new(); self.numbers.len()];
-        self.numbers
-            .iter()
-            .for_each(|(value, number)| values[usize::from(*number) - 1] = printable(value, 80));
+        let is_numbered = self.kind == LabelKind::Other;
+        for (value, number) in &self.numbers {
+            values[usize::from(*number) - 1] =
+                if is_numbered { format!("#{number}") } else { printable(value, 80) };
+        }
         GroupColumn {
             name: printable(&self.name, 80),
             values,
             is_chosen: self.kind == LabelKind::Chosen,
+            is_numbered,
             by_group: Vec::new(),
         }
     }

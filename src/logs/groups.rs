@@ -2,7 +2,8 @@
 
 /// The label columns of a log, and each combination of their values that a request has.
 ///
-/// They are safe to show: keys, user ids, paths and prompts are here only if the user named them.
+/// They are safe to show: a column has its own values only if it is a known kind of label, or the user
+/// named it.
 #[derive(Debug, Clone, Default)]
 pub struct Groups {
     /// Those that the user named come first.
@@ -18,6 +19,8 @@ pub struct GroupColumn {
     pub values: Vec<String>,
     /// The user asked to group by it.
     pub is_chosen: bool,
+    /// Its values may be private, so they are `#1`, `#2` and so on, in order of first use.
+    pub is_numbered: bool,
     /// For each group, its value, counted from 1; 0 for none.
     pub(super) by_group: Vec<u16>,
 }

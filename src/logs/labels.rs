@@ -1,24 +1,26 @@
-//! Which columns label a request, and which are too private to show unless the user names them.
+//! Which columns label a request, and whose values may be shown without the user naming them.
 
 use super::names::folded;
 
-/// Columns that say where a request came from, by their folded names.
+/// The kinds of label whose values are shown, by their folded names. Any other column may name a person.
 const KNOWN: &str = "app appname appid application service servicename serviceversion team teamid teamname \
     teamalias userapikeyteamalias project projectid projectname workspace workspaceid release version \
     appversion cliversion promptname promptversion environment env deploymentenvironment \
-    deploymentenvironmentname region feature modelgroup backend variant originator";
+    deploymentenvironmentname region feature modelgroup backend variant";
+/// The same, unless a format reads them as a field. These may also end in `name` or `id`.
+const ALSO_KNOWN: &str = "app application service team project workspace release environment region feature \
+    backend variant deployment provider stage cluster zone namespace component product workflow pipeline \
+    usecase experiment build commit revision";
 const TAG_LISTS: &str = "tags tag requesttags labels";
 /// Objects whose members may be labels.
 const HOLDERS: &str = "metadata properties propertiess attributes results requestmetadata spendlogsmetadata \
     requestermetadata labels tags";
 
-/// Parts of the names of columns that may identify a person, or hold a secret, a path or a prompt.
-const PRIVATE_PARTS: &str = "key user mail customer account owner author person member employee login \
-    caller client identity principal phone address secret token passw auth credential cookie signature \
-    session conversation thread path file dir folder cwd branch repo url uri host prompt message content \
-    text input output query question answer request response completion instruction system body title \
-    summary comment note description subject";
-const PRIVATE_NAMES: &str = "name firstname lastname fullname displayname username surname ip who sub msg q";
+/// Parts of the names of columns that hold a request's own text, secrets or place in a session, and
+/// not its sender. Leaving them out saves work; privacy does not rest on this list.
+const CONTENT_PARTS: &str = "key secret token passw cookie signature session conversation thread path file \
+    cwd branch url uri prompt message content text input output query question answer response completion \
+    instruction body summary comment description";
 /// Parts of the names of columns that record how a request went. Grouping by them explains nothing.
 const OUTCOME_PARTS: &str = "cache hit miss status reason error result outcome time date cost finish";
 
@@ -34,7 +36,7 @@ pub(super) enum LabelKind {
     Known,
     /// A list of tags, such as `app:support` and `beta`.
     Tags,
-    /// Nothing speaks against its name. It is kept only if it has a few short values that repeat.
+    /// It is kept only if it has a few short values that repeat, and they are shown by number.
     Other,
 }
 
@@ -58,37 +60,41 @@ pub(super) fn kind_of(name: &str, has_meaning: bool) -> Option<LabelKind> {
     if is_listed(TAG_LISTS, &folded) {
         return Some(LabelKind::Tags);
     }
-    // The lists are English, so they cannot vouch for a name in another script.
-    let is_ruled_out = has_meaning
-        || folded.is_empty()
-        || !name.is_ascii()
-        || name.len() > MAX_CHARS
-        || folded.ends_with(b"id")
-        || is_listed(PRIVATE_NAMES, &folded)
-        || has_part(PRIVATE_PARTS, &folded)
-        || has_part(OUTCOME_PARTS, &folded);
-    (!is_ruled_out).then_some(LabelKind::Other)
+    if has_meaning || folded.is_empty() || name.len() > MAX_CHARS {
+        return None;
+    }
+    let stem = folded.strip_suffix(b"name").or(folded.strip_suffix(b"id")).unwrap_or(&folded);
+    if is_listed(ALSO_KNOWN, stem) {
+        return Some(LabelKind::Known);
+    }
+    (!has_part(CONTENT_PARTS, &folded) && !has_part(OUTCOME_PARTS, &folded)).then_some(LabelKind::Other)
 }
 
 pub(super) fn holds_labels(folded: &[u8]) -> bool {
     is_listed(HOLDERS, folded)
 }
 
-/// Whether a value reads as a name, and not as a path, an address, a key or a sentence.
-pub(super) fn is_showable(value: &str, kind: LabelKind) -> bool {
-    let is_private = value.chars().count() > MAX_CHARS
-        || value.contains(['@', '\\', '\n', '{', '['])
-        || value.contains("://")
-        || value.starts_with(['/', '~'])
-        || value.starts_with("sk-")
-        || value.parse::<std::net::IpAddr>().is_ok();
-    let is_word = || {
-        value.split(' ').count() <= 3
-            && value.len() <= 30
-            && value.contains(char::is_alphabetic)
-            && !value.contains(['/', '?', '!', ':'])
+/// Whether a value suits its kind of label. One that will be shown must not read as a path, an
+/// address or a key, and one that will be numbered must not be a measurement or a sentence.
+pub(super) fn is_label(value: &str, kind: LabelKind) -> bool {
+    let is_short = value.chars().count() <= MAX_CHARS && !value.contains(['\n', '{', '[']);
+    let is_private = || {
+        value.contains(['@', '\\'])
+            || value.contains("://")
+            || value.starts_with(['/', '~'])
+            || value.starts_with("sk-")
+            || value.parse::<std::net::IpAddr>().is_ok()
     };
-    kind == LabelKind::Chosen || (!is_private && (kind != LabelKind::Other || is_word()))
+    match kind {
+        LabelKind::Chosen => true,
+        LabelKind::Known | LabelKind::Tags => is_short && !is_private(),
+        LabelKind::Other => {
+            is_short
+                && value.split(' ').count() <= 3
+                && value.contains(char::is_alphabetic)
+                && !value.contains(['/', '?', '!', ':'])
+        }
+    }
 }
 
 /// Adds a label to those of a row. They are kept as one string, which most rows share with many others.

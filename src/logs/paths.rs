@@ -137,7 +137,9 @@ impl<'n> KeyPaths<'n> {
         // A flattened column is named as its nested field would be.
         let short = spelt.split_once('.').filter(|(head, _)| labels::holds_labels(&folded(head)));
         let short = short.map_or(&*spelt, |(_, rest)| rest);
-        let kind = labels::kind_of(short, is_read);
+        // In a Codex rollout this names the program. Elsewhere it may name a person.
+        let is_program = whole == b"payloadoriginator";
+        let kind = if is_program { Some(LabelKind::Known) } else { labels::kind_of(short, is_read) };
         let is_named = |name: &&String| [&whole, &folded(short)].contains(&&folded(name));
         path.label = match chosen.iter().find(is_named) {
             Some(name) if kind != Some(LabelKind::Tags) => Some((LabelKind::Chosen, name.clone())),

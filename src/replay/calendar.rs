@@ -50,6 +50,16 @@ impl Calendar {
         }
     }
 
+    /// As [`Self::ends`], but a calendar day is just `Tue 29 Dec`.
+    pub(crate) fn day_or_ends(self, start: Time, end: Time) -> String {
+        let [first, last] = [start, end].map(|time| timestamp(time, Time::SECOND).as_second());
+        let day_s = Time::DAY.0 / Time::SECOND.0;
+        match self.has_dates && first % day_s == 0 && last - first == day_s {
+            true => timestamp(start, Time::SECOND).strftime("%a %-d %b").to_string(),
+            false => self.ends(start, end),
+        }
+    }
+
     /// The day on which the log starts, such as `25 Dec 2026`.
     pub(crate) fn first_day(self) -> Option<String> {
         let start = timestamp(Time::from_secs(self.start_s), Time::SECOND);

@@ -17,26 +17,31 @@
 pub(crate) mod calendar;
 mod diagnosis;
 mod observed;
+mod over_time;
 mod prices;
 mod result;
 mod simulated;
 
 pub use crate::stats::{Percentiles, Period};
 pub use result::{
-    Bill, Cause, CauseCost, Clock, Comparison, Cost, Diagnosis, Gap, GroupTotals, IdleGap, ModelReplay,
-    Observed, ReplayResult, Sharing, TokenSums, Totals,
+    Bill, BilledPeriod, Cause, CauseCost, Clock, Comparison, Cost, Diagnosis, Gap, GroupTotals, IdleGap,
+    ModelReplay, Observed, ReplayResult, Sharing, TokenSums, Totals,
 };
 
 use crate::catalog::{Fleet, is_path};
 use crate::compare::{LoggedSetting, unknown_model};
-use crate::logs::{Log, ModelLog};
+use crate::logs::{Log, ModelLog, Skip};
 use crate::result::FORMAT;
 use crate::stats::observed_reuse;
 use crate::sweep::Progress;
+use crate::trace::Inference;
 use crate::{Error, Result, Scenario};
 use calendar::Calendar;
 use diagnosis::Served;
 use prices::Prices;
+
+const TURNS_UNKNOWN: &str = "What follow-ups kept or lost, and the hit ratio by turn, are left out: with no \
+    conversation ids, only the turns that hit can be linked, so none would seem lost.";
 
 /// What to replay.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -82,7 +87,8 @@ pub fn replay(
         is_summed: chosen.iter().any(|log| log.clock.is_summed),
         lacks_call_counts: chosen.iter().any(|log| log.lacks_call_counts),
     };
-    let diagnosed = diagnosis::diagnose(&served, Calendar::new(clock, &totals), options.show_keys);
+    let is_part = log.skipped.contains_key(&Skip::OutsidePeriod);
+    let diagnosed = diagnosis::diagnose(&served, Calendar::new(clock, &totals), options.show_keys, is_part);
     let mut result = ReplayResult {
         format: FORMAT,
         name: log.stem(),
@@ -105,8 +111,7 @@ pub fn replay(
         let log = served.log;
         let totals =
             if chosen.len() == 1 { result.observed.totals.clone() } else { observed::totals(&[log]) };
-        let mut model =
-            observed::describe(log, totals, served.cost.clone(), served.overflow_rpm, options.show_keys);
+        let mut model = observed::describe(served, totals, options.show_keys);
         model.prompt_fault_share = share;
         let mut notes = served.prices.notes(log);
         match setting {
@@ -162,8 +167,17 @@ impl ReplayResult {
         match setting.trace(log) {
             Ok(trace) => {
                 model.reuse = observed_reuse(log, &trace);
+                let links_only_hits = trace.inferred.contains(&Inference::Conversations);
+                let first_cell = self.cells.len();
                 if !options.observed_only {
                     notes.extend(self.simulate(model, log, setting.clone(), trace, progress)?);
+                }
+                if links_only_hits {
+                    let simulated = self.cells[first_cell..].iter_mut().map(|cell| &mut cell.reuse);
+                    for shape in simulated.chain([&mut model.reuse]) {
+                        (shape.by_turn, shape.follow_ups) = (Vec::new(), None);
+                    }
+                    notes.push(TURNS_UNKNOWN.to_owned());
                 }
             }
             Err(_) if options.observed_only => {}

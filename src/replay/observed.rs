@@ -1,13 +1,14 @@
 //! What a log shows, with no simulation.
 
-use super::result::{Cost, IdleGap, ModelReplay, TokenSums, Totals};
+use super::diagnosis::Served;
+use super::over_time::periods;
+use super::result::{IdleGap, ModelReplay, TokenSums, Totals};
 use crate::logs::{ModelLog, Request};
 use crate::result::{KeyRate, ReuseShape};
-use crate::stats::observed::{Hits, percentiles, periods, timeline};
+use crate::stats::observed::{Hits, percentiles, timeline};
 use crate::units::Time;
 
 const MOST_KEYS: usize = 32;
-const MOST_PERIODS: usize = 6;
 
 /// Where each band of idle gaps starts, in minutes. They part where `in_memory` retention does.
 const GAPS: [(i64, &str); 7] = [
@@ -49,13 +50,8 @@ pub(super) fn totals(models: &[&ModelLog]) -> Totals {
 }
 
 /// All that can be said of one model's requests before simulating.
-pub(super) fn describe(
-    log: &ModelLog,
-    observed: Totals,
-    cost: Option<Cost>,
-    overflow_rpm: Option<u32>,
-    show_keys: bool,
-) -> ModelReplay {
+pub(super) fn describe(served: &Served, observed: Totals, show_keys: bool) -> ModelReplay {
+    let Served { log, overflow_rpm, .. } = *served;
     let keys = log.requests.iter().map(|request| request.key).max().unwrap_or(0);
     let (mut key_rates, over_rate) = key_rates(log, keys, overflow_rpm.unwrap_or(u32::MAX), show_keys);
     let (mut idle_gaps, idle_gaps_by) = idle_gaps(log, keys);
@@ -67,10 +63,10 @@ pub(super) fn describe(
     }
     ModelReplay {
         model: Some(log.model.clone()).filter(|model| !model.is_empty()),
-        cost,
+        cost: served.cost.clone(),
         prompt_fault_share: 0.0,
         timeline: timeline(log),
-        periods: periods(log, MOST_PERIODS),
+        periods: periods(served),
         key_rates,
         keys,
         overflow_rpm,

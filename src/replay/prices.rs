@@ -88,6 +88,22 @@ impl<'a> Prices<'a> {
         rates.usd(request.input_tokens.into(), 0.0, 0.0, request.output_tokens.into())
     }
 
+    /// The log's own cost needs no cached count.
+    fn is_known(&self, request: &Request) -> bool {
+        matches!(self, Self::Logged(_)) && request.cost_usd().is_some()
+            || self.has_rates() && request.cached_tokens().is_some()
+    }
+
+    fn dollars(&self, rates: &Rates, request: &Request) -> f64 {
+        if self.has_rates() { self.billed(rates, request) } else { request.cost_usd().unwrap_or(0.0) }
+    }
+
+    /// The bill of those of some requests whose cost is known.
+    pub(super) fn usd(&self, log: &ModelLog, requests: &[Request]) -> f64 {
+        let known = requests.iter().filter(|request| self.is_known(request));
+        known.fold(0.0, |usd, request| usd + self.dollars(&self.rates(log, request), request))
+    }
+
     pub(super) fn cost(&self, log: &ModelLog) -> Option<Cost> {
         let (priced_as, write_premium) = match self {
             Self::Catalogue { config, .. } => {
@@ -96,23 +112,13 @@ impl<'a> Prices<'a> {
             Self::Logged(_) => (THE_LOG, false),
             Self::Unknown => return None,
         };
-        // The log's own cost needs no cached count.
-        let is_known = |request: &Request| match self {
-            Self::Logged(_) => {
-                request.cost_usd().is_some() || self.has_rates() && request.cached_tokens().is_some()
-            }
-            _ => request.cached_tokens().is_some(),
-        };
+        let is_known = |request: &Request| self.is_known(request);
         let any_is_known = log.requests.iter().any(is_known);
         let (mut calls, mut billed, mut no_cache) = (0.0, 0.0, 0.0);
         for request in log.requests.iter().filter(|request| !any_is_known || is_known(request)) {
             let rates = self.rates(log, request);
             calls += f64::from(request.calls);
-            billed += if self.has_rates() {
-                self.billed(&rates, request)
-            } else {
-                request.cost_usd().unwrap_or(0.0)
-            };
+            billed += self.dollars(&rates, request);
             no_cache += Self::without_cache(&rates, request);
         }
         let usd = any_is_known.then_some(billed);

@@ -32,7 +32,7 @@ pub struct ReplayResult {
     /// Its faults, costliest first. Each is worth over 5% of its group's bill in its period.
     #[serde(default)]
     pub diagnosis: Vec<Diagnosis>,
-    /// Its requests by the columns that were asked for.
+    /// Its requests by the columns that were asked for, or else by its app, team or the like.
     #[serde(default)]
     pub groups: Vec<GroupTotals>,
     /// Each model's share, busiest first.
@@ -141,6 +141,12 @@ pub struct GroupTotals {
     pub value: Option<String>,
     /// How many there are.
     pub requests: u64,
+    /// The first arrival, on the clock of [`Totals::start_s`].
+    #[serde(default)]
+    pub first_s: f64,
+    /// The last.
+    #[serde(default)]
+    pub last_s: f64,
     /// Cached tokens over input tokens.
     pub hit_ratio: Option<f64>,
     /// Their part of [`Bill::usd`].
@@ -214,8 +220,8 @@ pub struct ModelReplay {
     pub cost: Option<Cost>,
     /// Figures over time.
     pub timeline: Vec<Period>,
-    /// The same, in a few long steps.
-    pub periods: Vec<Period>,
+    /// The same, by calendar days or round hours, with the cost.
+    pub periods: Vec<BilledPeriod>,
     /// The keys with the highest peaks, at most 32, numbered in order of first use.
     pub key_rates: Vec<KeyRate>,
     /// How many keys there are.
@@ -228,7 +234,8 @@ pub struct ModelReplay {
     pub idle_gaps: Vec<IdleGap>,
     /// What that request shares with it: `conversation`, `key` or `model`.
     pub idle_gaps_by: String,
-    /// The hit ratio by turn and by length, and what follow-ups kept.
+    /// The hit ratio by turn and by length, and what follow-ups kept. Where turns are known only
+    /// from hits, it has the lengths alone.
     #[serde(default)]
     pub reuse: ReuseShape,
     /// What the simulation says, if there was one.
@@ -242,6 +249,17 @@ impl ModelReplay {
     pub fn name(&self) -> &str {
         self.model.as_deref().unwrap_or(UNNAMED_MODEL)
     }
+}
+
+/// A day, some hours or another round stretch of a log. The first and the last end where the log does.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct BilledPeriod {
+    /// Its times, rate, hit ratio and latency.
+    #[serde(flatten)]
+    pub figures: Period,
+    /// Its part of [`Cost::usd`].
+    #[serde(default)]
+    pub usd: Option<f64>,
 }
 
 /// US dollars at token prices.

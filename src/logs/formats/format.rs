@@ -147,6 +147,8 @@ pub(in crate::logs) struct Format {
     pub(in crate::logs) under: &'static [&'static str],
     /// Names of the plain format that mean something else here.
     pub(in crate::logs) ignores: &'static str,
+    /// Fields that are labels in this format alone, each with the name to show.
+    pub(in crate::logs) labels: &'static [(Field, &'static str)],
     /// The values of `Kind` that are requests to a language model.
     pub(in crate::logs) inference: &'static [&'static str],
     /// Values of `Status` that mean failure, beside the usual words and HTTP codes.
@@ -180,6 +182,7 @@ pub(super) const BLANK: Format = Format {
     fields: &[],
     under: &[""],
     ignores: "",
+    labels: &[],
     inference: &[],
     failure: &[],
     provider: "",

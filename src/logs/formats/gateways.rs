@@ -146,6 +146,7 @@ pub(super) const LANGFUSE: Format = Format {
     ],
     // The units of its latencies vary between versions.
     ignores: "latency time_to_first_token",
+    labels: &[(Api, "name")],
     inference: &["GENERATION"],
     stamps_first_event: true,
     ..BLANK

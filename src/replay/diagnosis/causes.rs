@@ -292,20 +292,46 @@ impl Unexplained<'_> {
         let is_late = |row: &Row| row.turn >= LATE_TURN;
         let nothing = self.rate(Outcome::Nothing, |_| true);
         let late = self.count(is_late);
+        let new_caches_hold_prefix = self.rate(Outcome::AtPrefix, |_| true) >= nothing / 2.0;
         let random = if late >= 5 * FEW {
             // Only a clearly lower rate in late turns shows that early ones met empty caches.
             let rate = self.rate(Outcome::Nothing, is_late);
             if rate < nothing - 2.5 * (nothing / late as f64).sqrt() { rate } else { nothing }
-        } else if self.rate(Outcome::AtPrefix, |_| true) >= nothing / 2.0 {
+        } else if new_caches_hold_prefix {
             nothing
         } else {
             0.0
         };
         let random_share = if nothing > 0.0 { (random.min(ORDINARY_MISSES) / nothing).min(1.0) } else { 0.0 };
+        let random_share = match self.share_that_stayed().filter(|_| !new_caches_hold_prefix) {
+            Some(stayed) => random_share.min(stayed),
+            None => random_share,
+        };
         let random_usd = random_share * self.sums(|row| row.outcome == Outcome::Nothing).extra_usd;
         self.charge(Cause::Scattered, self.sums(|_| true).extra_usd - random_usd, 0.0);
         self.rows.clear();
         true
+    }
+
+    /// The share of the cost of whole misses that is not due to moves. A move leaves the turn before in the old
+    /// cache, where a later hit may end. Hits at earlier turns are all moves, and show how often one does.
+    fn share_that_stayed(&self) -> Option<f64> {
+        let counts = |outcome| {
+            let has_it = |row: &Row| row.basis == Basis::FollowUp && row.outcome == outcome;
+            (self.count(|row| has_it(row) && row.is_known_move), self.count(has_it))
+        };
+        let ((known_moves, moves), (known_misses, misses)) =
+            (counts(Outcome::AtEarlierTurn), counts(Outcome::Nothing));
+        if known_moves < FEW / 2 || misses < FEW {
+            return None;
+        }
+        let moved = share(known_misses, misses) / share(known_moves, moves);
+        // A request that misses by chance may also have moved, as often as any other.
+        let all = self.sums(|row| row.basis == Basis::FollowUp);
+        let by_chance = misses as f64 * (1.0 - moved) / (1.0 - all.miss_rate()).max(f64::EPSILON);
+        // Chance strikes any turn, while new caches are met early, when prompts are short.
+        let lost = self.sums(|row| row.basis == Basis::FollowUp && row.outcome == Outcome::Nothing).reusable;
+        Some((by_chance * share(all.reusable, all.count) / lost.max(1) as f64).clamp(0.0, 1.0))
     }
 
     /// Misses that are the rule, or that a conversation never recovers from, are not chance.

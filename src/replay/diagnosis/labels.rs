@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::row::{Row, Sums, share};
-use crate::logs::{ModelLog, Request};
+use crate::logs::{GroupColumn, ModelLog, Request};
 use crate::replay::result::UNNAMED_MODEL;
 use crate::units::format::{distinct, list};
 
@@ -33,6 +33,8 @@ pub(super) struct LabelColumn {
     pub role: Role,
     /// Its values replace one another over time, so a split by it would hide the change.
     pub is_successive: bool,
+    /// Its values are numbers that stand for private ones.
+    is_numbered: bool,
     values: Vec<String>,
     /// For each set of labels, its value, counted from 1; 0 for none.
     by_set: Vec<u32>,
@@ -57,7 +59,14 @@ pub(super) struct ModelLabels {
 
 impl LabelColumn {
     fn new(name: &str, role: Role, values: Vec<String>) -> Self {
-        Self { name: name.to_owned(), role, is_successive: false, values, by_set: Vec::new() }
+        Self {
+            name: name.to_owned(),
+            role,
+            is_successive: false,
+            is_numbered: false,
+            values,
+            by_set: Vec::new(),
+        }
     }
 
     /// Counted from 1; 0 for none.
@@ -71,8 +80,7 @@ impl LabelColumn {
     }
 
     fn is_version(&self) -> bool {
-        let name = self.name.to_lowercase();
-        self.is_successive || VERSION_WORDS.iter().any(|word| name.contains(word))
+        self.is_successive || has_word(&self.name, &VERSION_WORDS)
     }
 
     /// Adds a set, with a value that the column may not have had.
@@ -93,9 +101,14 @@ impl LabelColumn {
             return format!("{} values of `{}`", values.len(), self.name);
         }
         let texts: Vec<String> = values.iter().map(|value| self.values[value - 1].clone()).collect();
-        let name = self.name.to_lowercase();
+        if self.is_numbered {
+            let is_plain = self.name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c));
+            let flag =
+                if is_plain { self.name.clone() } else { format!("'{}'", self.name.replace('\'', r"'\''")) };
+            return format!("{} {} (named with `--by {flag}`)", self.name, list(&texts));
+        }
         let is_word = |text: &String| text.chars().filter(|c| c.is_alphabetic()).count() > 2;
-        let is_owner = OWNER_WORDS.iter().any(|word| name.contains(word)) && !self.is_version();
+        let is_owner = has_word(&self.name, &OWNER_WORDS) && !self.is_version();
         match self.role == Role::Model || is_owner && texts.iter().all(is_word) {
             true => list(&texts),
             false => format!("{} {}", self.name, list(&texts)),
@@ -108,7 +121,10 @@ impl Labels {
         let logged = logs.first().map_or(&[][..], |log| &log.groups.columns);
         let mut columns: Vec<LabelColumn> = logged
             .iter()
-            .map(|column| LabelColumn::new(&column.name, Role::Logged, column.values.clone()))
+            .map(|column| LabelColumn {
+                is_numbered: column.is_numbered,
+                ..LabelColumn::new(&column.name, Role::Logged, column.values.clone())
+            })
             .collect();
         let mut model = LabelColumn::new("model", Role::Model, Vec::new());
         let [mut key, mut prefix, mut retention] =
@@ -208,10 +224,16 @@ impl Labels {
         };
         let mut labels: Vec<(&LabelColumn, Vec<usize>)> =
             self.columns.iter().filter_map(|column| Some((column, values_of(column, rows)?))).collect();
-        // The narrowest first, but lists, versions and keys only where nothing else tells the rows apart.
+        // The narrowest first, but lists, numbers, versions and keys only where nothing else tells the rows apart.
         labels.sort_by_cached_key(|(column, values)| {
             let narrowed = requests(&with(&matching, column, values));
-            (column.role == Role::Caching, values.len() > 1, column.is_version(), narrowed)
+            (
+                column.role == Role::Caching,
+                values.len() > 1,
+                column.is_numbered,
+                column.is_version(),
+                narrowed,
+            )
         });
         let mut names = Vec::new();
         for (column, values) in labels {
@@ -258,6 +280,28 @@ impl Labels {
     pub(super) fn share_of_log(&self, rows: usize) -> f64 {
         share(rows as u64, self.requests.iter().sum())
     }
+}
+
+fn has_word(name: &str, words: &[&str]) -> bool {
+    let name = name.to_lowercase();
+    words.iter().any(|word| name.contains(word))
+}
+
+/// The columns that the bill is divided by: those that the user chose, or else the one that best
+/// says whose a request is.
+pub(super) fn billed_columns(columns: &[GroupColumn]) -> Vec<&GroupColumn> {
+    if columns.iter().any(|column| column.is_chosen) {
+        return columns.iter().filter(|column| column.is_chosen).collect();
+    }
+    let divides = |column: &&GroupColumn| {
+        !column.is_numbered
+            && (2..=MOST_VALUES).contains(&column.values.len())
+            && !has_word(&column.name, &VERSION_WORDS)
+    };
+    let rank = |column: &&GroupColumn| {
+        OWNER_WORDS.iter().position(|word| has_word(&column.name, &[word])).unwrap_or(OWNER_WORDS.len())
+    };
+    Vec::from_iter(columns.iter().filter(divides).min_by_key(rank))
 }
 
 /// The values that these rows have, in order, unless some have none.

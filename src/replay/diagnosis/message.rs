@@ -11,14 +11,21 @@ use crate::units::format::{Unit, count, distinct};
 /// A fault that lasts as long as its group is dated if the group covers less of the log than this.
 const MOST_OF_THE_LOG: f64 = 0.75;
 
-/// `log` is the time that the whole log covers.
-pub(super) fn describe(fault: &Fault, labels: &Labels, calendar: Calendar, log: (Time, Time)) -> Diagnosis {
+/// The time that the requests cover.
+#[derive(Clone, Copy)]
+pub(super) struct Coverage {
+    pub length: Time,
+    /// `--since` or `--until` left some of the log out.
+    pub is_part: bool,
+}
+
+pub(super) fn describe(fault: &Fault, labels: &Labels, calendar: Calendar, coverage: Coverage) -> Diagnosis {
     let rows = fault.rows();
     let sums = Sums::of(rows.iter().copied());
     let dates = fault.period.as_ref().map(|period| (period.start, period.end)).or_else(|| {
         let times = || rows.iter().map(|row| row.time);
         let (first, last) = (times().min()?, times().max()?);
-        ((last - first).secs() < MOST_OF_THE_LOG * (log.1 - log.0).secs()).then_some((first, last))
+        ((last - first).secs() < MOST_OF_THE_LOG * coverage.length.secs()).then_some((first, last))
     });
     let group = group(fault, &rows, labels);
     let when = dates.map(|(start, end)| match fault.period.as_ref().map_or(1, |period| period.times) {
@@ -26,13 +33,18 @@ pub(super) fn describe(fault: &Fault, labels: &Labels, calendar: Calendar, log: 
         times => format!("{times} times from {}", calendar.period(start, end)),
     });
     let subject = [when, group.clone()].into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let whole = if coverage.is_part { "the chosen period" } else { "the log" };
     let ratio = percent(sums.hit_ratio());
     let change = match &fault.period {
         Some(period) if period.is_from_first => {
             format!("the hit ratio was {ratio}, against {} later", percent(period.usual.hit_ratio()))
         }
         Some(period) if period.usual.hit_ratio() > sums.hit_ratio() + 0.01 => {
-            let outcome = if period.is_until_last { ", and had not recovered when the log ends" } else { "" };
+            let outcome = if period.is_until_last {
+                format!(", and had not recovered when {whole} ends")
+            } else {
+                String::new()
+            };
             format!("the hit ratio fell from {} to {ratio}{outcome}", percent(period.usual.hit_ratio()))
         }
         _ if sums.best_hit_ratio() > sums.hit_ratio() + 0.01 => format!(
@@ -49,8 +61,8 @@ pub(super) fn describe(fault: &Fault, labels: &Labels, calendar: Calendar, log: 
     let (evidence, next_step) = explain(fault, &rows, &sums, labels);
     let subject = match labels.share_of_log(rows.len()) {
         _ if !subject.is_empty() => subject,
-        0.9.. => "Throughout the log".to_owned(),
-        share => format!("In {} of the log", percent(share)),
+        0.9.. => format!("Throughout {whole}"),
+        share => format!("In {} of {whole}", percent(share)),
     };
     Diagnosis {
         code: fault.charge.cause,

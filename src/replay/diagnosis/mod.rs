@@ -14,6 +14,7 @@ mod openings;
 mod periods;
 mod reuse;
 mod row;
+mod stretches;
 mod turns;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,7 @@ use crate::logs::ModelLog;
 use crate::units::Time;
 use faults::Circumstances;
 use labels::Labels;
+use message::Coverage;
 use row::{Row, Sums};
 
 /// All that the diagnosis finds.
@@ -37,7 +39,8 @@ pub(super) struct Diagnosed {
     pub prompt_fault_shares: Vec<f64>,
 }
 
-pub(super) fn diagnose(models: &[Served], calendar: Calendar, show_keys: bool) -> Diagnosed {
+/// `is_part` says that `--since` or `--until` left some of the log out.
+pub(super) fn diagnose(models: &[Served], calendar: Calendar, show_keys: bool, is_part: bool) -> Diagnosed {
     let logs: Vec<&ModelLog> = models.iter().map(|model| model.log).collect();
     let (labels, of_models) = Labels::new(&logs, show_keys);
     let rows: Vec<Vec<Row>> =
@@ -71,7 +74,8 @@ pub(super) fn diagnose(models: &[Served], calendar: Calendar, show_keys: bool) -
     }
     let first = logs.iter().map(|log| log.start).min().unwrap_or_default();
     let last = logs.iter().map(|log| log.start + log.span()).max().unwrap_or_default();
-    let describe = |fault| message::describe(&fault, &labels, calendar, (first, last));
+    let describe =
+        |fault| message::describe(&fault, &labels, calendar, Coverage { length: last - first, is_part });
     Diagnosed {
         faults: faults::join(faults).into_iter().map(describe).collect(),
         bill: bill(models, &rows, by_cause),
@@ -94,18 +98,19 @@ fn bill(models: &[Served], rows: &[Vec<Row>], mut by_cause: BTreeMap<Cause, f64>
     Some(Bill { usd, usd_best_reuse: extra.map(|extra| usd - extra), gap })
 }
 
-/// For each value of the columns that the user chose, the costliest first.
+/// For each value of the columns that divide the bill, the costliest first.
 fn group_totals(models: &[Served], rows: &[Vec<Row>]) -> Vec<GroupTotals> {
     let mut all = Vec::new();
-    for column in
-        models.iter().take(1).flat_map(|model| &model.log.groups.columns).filter(|column| column.is_chosen)
-    {
+    for column in models.iter().take(1).flat_map(|model| labels::billed_columns(&model.log.groups.columns)) {
         let mut totals: BTreeMap<Option<&str>, (GroupTotals, Sums)> = BTreeMap::new();
         for (model, rows) in models.iter().zip(rows) {
             // The rows are the requests that have a cached count, in the same order.
             let mut rows = rows.iter();
             for request in &model.log.requests {
                 let (group, sums) = totals.entry(column.value(request.group)).or_default();
+                let time_s = (model.log.start + request.arrival).secs();
+                group.first_s = if group.requests == 0 { time_s } else { group.first_s.min(time_s) };
+                group.last_s = if group.requests == 0 { time_s } else { group.last_s.max(time_s) };
                 group.requests += u64::from(request.calls);
                 let Some(row) = request.cached_tokens().and_then(|_| rows.next()) else { continue };
                 sums.add(row);

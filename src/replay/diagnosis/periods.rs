@@ -12,6 +12,9 @@ use crate::units::Time;
 const MORE_MISSES: f64 = 0.1;
 /// The best periods hold at least this share of the group's requests.
 const BEST_SHARE: f64 = 0.02;
+/// Where even those miss at this rate, a healthy period of this many requests is enough.
+const NEARLY_ALL: f64 = 0.75;
+const FEWEST_HEALTHY: u64 = 10;
 /// A fault of the whole log is dated only where it is this many times worse than at other times.
 const MUCH_WORSE: f64 = 3.0;
 /// Periods are compared with a sample of about this many usual requests.
@@ -112,7 +115,17 @@ fn raised_periods(group: &Group) -> Vec<Range<usize>> {
             misses += period.misses;
         }
     }
-    let best = share(misses, count);
+    let mut best = share(misses, count);
+    if best >= NEARLY_ALL {
+        let is_healthy = |(period, sums): &(&Range<usize>, &Sums)| {
+            let lasts = group.rows[period.end - 1].time - group.rows[period.start].time;
+            sums.count >= FEWEST_HEALTHY
+                && sums.miss_rate() < MANY_MISSES
+                && lasts > Time::MINUTE * WARM_UP_MINUTES
+        };
+        let healthy = group.periods.iter().zip(&all).filter(is_healthy);
+        best = healthy.map(|(_, sums)| sums.miss_rate()).fold(best, f64::min);
+    }
     let is_raised = |period: &Sums| period.miss_rate() >= (best + MORE_MISSES).max((1.5 * best).min(0.97));
     group
         .periods

@@ -36,11 +36,13 @@ struct Thread {
     first_input: u32,
     turn: u16,
     missed: bool,
+    /// Its place among the rows, if it has one.
+    row: Option<u32>,
 }
 
 impl Served<'_> {
     /// The bill of the requests that have a cached count.
-    pub(super) fn usd(&self) -> Option<f64> {
+    pub(in crate::replay) fn usd(&self) -> Option<f64> {
         self.cost.as_ref()?.usd
     }
 }
@@ -58,7 +60,7 @@ pub(super) fn rows(served: &Served, labels: &ModelLabels) -> Vec<Row> {
     let mut last_uses: FxHashMap<(u32, u32), Time> = FxHashMap::default();
     let mut started = vec![false; is_single_turn.len()];
     let mut threads: Vec<Thread> = Vec::with_capacity(apps.len());
-    let mut rows = Vec::with_capacity(apps.len());
+    let mut rows: Vec<Row> = Vec::with_capacity(apps.len());
     for ((index, request), key_rpm) in log.requests.iter().enumerate().zip(key_rates(log, apps)) {
         let (app, earlier) = (apps[index], turns.earlier(index));
         let last_use = last_uses.insert((app, request.key), request.arrival);
@@ -78,8 +80,14 @@ pub(super) fn rows(served: &Served, labels: &ModelLabels) -> Vec<Row> {
             first_input: before.map_or(request.input_tokens, |before| before.first_input),
             turn: before.map_or(0, |before| before.turn.saturating_add(1)),
             missed: expected.outcome != Outcome::Hit,
+            row: request.cached_tokens().map(|_| rows.len() as u32),
         };
         threads.push(thread);
+        if expected.outcome == Outcome::AtEarlierTurn
+            && let Some(row) = turn_after_hit(&log.requests, index, &turns).and_then(|turn| threads[turn].row)
+        {
+            rows[row as usize].is_known_move = true;
+        }
         if request.cached_tokens().is_none() {
             continue;
         }
@@ -123,6 +131,7 @@ pub(super) fn rows(served: &Served, labels: &ModelLabels) -> Vec<Row> {
             is_hot: has_times && served.overflow_rpm.is_some_and(|limit| u32::from(key_rpm) > limit),
             has_new_key: request.key != 0 && last_use.is_none(),
             follows_a_miss: before.is_some_and(|before| before.missed && before.turn > 0),
+            is_known_move: false,
             pays_for_writes,
         });
     }
@@ -162,6 +171,17 @@ fn follow_up(requests: &[Request], index: usize, turns: &Turns, thread: Thread, 
         _ => Outcome::Elsewhere,
     };
     Expected { reusable: repeated.saturating_sub(turns.usual_shortfall).max(cached), outcome, ..whole }
+}
+
+/// The turn that followed the one at which a request's hit ends.
+fn turn_after_hit(requests: &[Request], index: usize, turns: &Turns) -> Option<usize> {
+    let cached = requests[index].cached_tokens()?;
+    let follows_as_much =
+        |turn: &usize| turns.earlier(*turn).is_some_and(|before| requests[before].input_tokens >= cached);
+    std::iter::successors(turns.earlier(index), |turn| turns.earlier(*turn))
+        .take(MOST_TURNS_BACK)
+        .take_while(follows_as_much)
+        .last()
 }
 
 /// For each application, whether next to none of its requests continue another.

@@ -34,6 +34,8 @@ pub(super) struct Row {
     pub is_hot: bool,
     pub has_new_key: bool,
     pub follows_a_miss: bool,
+    /// A later hit ended at the turn before this one, so this one went to another cache.
+    pub is_known_move: bool,
     /// It paid a premium for cache writes.
     pub pays_for_writes: bool,
 }

@@ -3,9 +3,10 @@
 use super::words::{case_name, period, signed, tail_in, tail_name};
 use crate::compare::{Contrast, Observation, SAME_COST};
 use crate::replay::calendar::Calendar;
-use crate::replay::{Cause, Comparison, ModelReplay, Period, ReplayResult, Sharing};
+use crate::replay::{Cause, Comparison, GroupTotals, ModelReplay, Period, ReplayResult, Sharing};
 use crate::report::format::{Unit, count, list};
 use crate::result::Cell;
+use crate::units::Time;
 
 /// A tail that grows by this factor, while the hit ratio falls by no more than this, is pointed out.
 const LONGER_TAIL: f64 = 1.5;
@@ -16,6 +17,9 @@ const CLEARLY_CHEAPER: f64 = 0.95;
 const LARGE_PART: f64 = 0.05;
 /// Fewer requests than this show no pattern.
 const FEW: u64 = 20;
+/// A group is new if it starts after this share of the log, and is told if it has this share of the bill.
+const LATE_START: f64 = 0.1;
+const LARGE_GROUP: f64 = 0.2;
 
 /// The bill, and the bill with the best reuse.
 pub(super) fn verdict(result: &ReplayResult) -> String {
@@ -69,6 +73,27 @@ pub(super) fn diagnosis(result: &ReplayResult) -> Vec<String> {
     sentences
 }
 
+/// New traffic raises a bill with no fault in the cache.
+pub(super) fn new_groups(result: &ReplayResult, calendar: Calendar) -> Vec<String> {
+    let log = &result.observed.totals;
+    let sentence = |group: &GroupTotals| {
+        let (value, usd) = (group.value.as_ref()?, group.usd?);
+        let share = usd / result.bill.as_ref()?.usd;
+        let is_new = group.requests >= FEW && group.first_s - log.start_s > LATE_START * log.span_s;
+        (is_new && share >= LARGE_GROUP).then(|| {
+            format!(
+                "New traffic: {} {value} appears only {}{}, and costs {}, {} of the bill.",
+                group.field,
+                if result.clock.has_dates { "from " } else { "" },
+                calendar.period(Time::from_secs(group.first_s), Time::from_secs(group.last_s)),
+                Unit::Usd.format(usd),
+                Unit::Share.format(share)
+            )
+        })
+    };
+    result.groups.iter().filter_map(sentence).collect()
+}
+
 pub(super) fn observed(model: &ModelReplay, calendar: Calendar) -> Vec<String> {
     let unsimulated = model.not_simulated.as_ref().map(|why| format!("Nothing was simulated: {why}."));
     [no_hits(model), moving_tail(model, calendar), new_keys(model), unsimulated]
@@ -83,7 +108,7 @@ fn moving_tail(model: &ModelReplay, calendar: Calendar) -> Option<String> {
         p95: f64,
         hit_ratio: f64,
     }
-    let timed = model.periods.iter().filter_map(|period| {
+    let timed = model.periods.iter().map(|billed| &billed.figures).filter_map(|period| {
         let p95 = tail_in(period, model).filter(|tail| tail.requests >= FEW)?.p95;
         Some(Timed { period, p95, hit_ratio: period.hit_ratio? })
     });

@@ -31,6 +31,7 @@ impl Report {
             assumptions: result.assumptions.clone(),
             ..Self::default()
         };
+        report.sentences.extend(findings::new_groups(result, calendar));
         report.tables.extend(tables::groups(&result.groups, result.clock));
         report.tables.push(tables::observed(result));
         for (index, model) in result.models.iter().enumerate() {

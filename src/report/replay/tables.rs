@@ -57,7 +57,7 @@ pub(super) fn money(bill: &Bill) -> Option<Table> {
     })
 }
 
-/// One for each column that the user chose.
+/// One for each column that divides the bill.
 pub(super) fn groups(groups: &[GroupTotals], clock: Clock) -> Vec<Table> {
     let row = |group: &GroupTotals| {
         vec![
@@ -121,16 +121,20 @@ pub(super) fn details(model: &ModelReplay, calendar: Calendar, clock: Clock) -> 
 }
 
 fn over_time(model: &ModelReplay, calendar: Calendar, clock: Clock) -> Option<Table> {
-    let rows = model.periods.iter().map(|step| {
-        let row = [
+    let rows = model.periods.iter().map(|billed| {
+        let step = &billed.figures;
+        let mut row = vec![
             period(step, model, calendar).into(),
             of_calls(step.rpm, clock),
             known(step.hit_ratio, Unit::Share),
         ];
-        [row, percentiles(tail_in(step, model))].concat()
+        row.extend(percentiles(tail_in(step, model)));
+        row.push(known(billed.usd, Unit::Usd));
+        row
     });
     let heading = if calendar.first_day().is_some() { "period, UTC" } else { "period" };
-    (model.periods.len() > 1).then(|| table("Over time", heading, &headings(&model.observed), rows.collect()))
+    let figures = [&headings(&model.observed)[..], &["cost"]].concat();
+    (model.periods.len() > 1).then(|| table("Over time", heading, &figures, rows.collect()))
 }
 
 fn key_rates(model: &ModelReplay) -> Option<Table> {

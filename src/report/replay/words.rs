@@ -32,7 +32,7 @@ pub(super) fn cause_name(cause: Cause) -> &'static str {
 pub(super) fn period(period: &Period, model: &ModelReplay, calendar: Calendar) -> String {
     let [start, end] =
         [period.start_s, period.end_s].map(|since| Time::from_secs(model.observed.start_s + since));
-    calendar.ends(start, end)
+    calendar.day_or_ends(start, end)
 }
 
 /// The name of the latency that says most: TTFT where the log has it.

@@ -45,9 +45,9 @@ fn a_gateways_teams_and_tags_are_labels() {
 }
 
 #[test]
-fn any_column_with_a_few_names_is_a_label_unless_it_is_private() {
+fn any_column_with_a_few_names_is_a_label_but_only_known_kinds_show_their_values() {
     let log = read(table());
-    assert_eq!(labels(&log, 1), ["lane=green", "team=search"]);
+    assert_eq!(labels(&log, 1), ["lane=#2", "team=search", "user=#2"]);
     assert_eq!(log.models[0].requests[1].group, log.models[0].requests[299].group);
 }
 
@@ -74,4 +74,22 @@ fn spans_are_labelled_with_their_service() {
             "scopeSpans":[{"spans":[{"startTimeUnixNano":"1","attributes":[{"key":"gen_ai.usage.input_tokens","value":{"intValue":"9"}}]}]}]}]}"#,
     );
     assert_eq!(labels(&log, 0), ["service.name=support"]);
+}
+
+#[test]
+fn a_tag_of_an_unknown_family_is_numbered() {
+    let row = |n: usize| {
+        let patient = ["secret-a", "secret-b"][n % 2];
+        format!("{{\"time_s\":{n},\"input_tokens\":9,\"tags\":[\"patient:{patient}\",\"stage:beta\"]}}\n")
+    };
+    assert_eq!(labels(&read((0..20).map(row).collect::<String>()), 0), ["patient=#1", "stage=beta"]);
+}
+
+#[test]
+fn a_name_is_shown_only_where_it_is_that_of_a_langfuse_observation() {
+    let observation = r#"{"type":"GENERATION","name":"helpdesk","traceId":"t","startTime":"2026-12-14T00:01:06Z","usageDetails":{"input":9}}"#;
+    assert_eq!(labels(&read(observation), 0), ["name=helpdesk"]);
+    let rows: String = (0..20).map(|n| format!("{n},9,secret-{}\n", n % 2)).collect();
+    let log = read(format!("time_s,input_tokens,name\n{rows}"));
+    assert!(!format!("{:?}", log.models[0].groups).contains("secret"));
 }

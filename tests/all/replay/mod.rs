@@ -2,6 +2,7 @@
 
 mod diagnosis;
 pub(crate) mod formats;
+mod lasting;
 mod observed;
 mod planted;
 mod traffic;
@@ -170,7 +171,7 @@ fn a_tail_that_moves_under_a_steady_hit_ratio_is_pointed_out() {
         (0..=240).map(|n| format!("{},k,5000,4096,9,{}\n", 15 * n, if n > 200 { 40 } else { 2 })).collect();
     let log = format!("time_s,key,input_tokens,cached_tokens,output_tokens,ttft_s\n{rows}");
     let ran = Sandbox::new().pipe(&["replay", "-", "--observed-only", "--no-files"], log).exits(0);
-    let rows = ["0–10 min 4.1 81.9% 2.00 s", "key 1 4.02 4"];
+    let rows = ["0–10 min 4 81.9% 2.00 s", "key 1 4.02 4"];
     assert_mentions(
         &ran.stdout,
         &[&rows[..], &["no fall in the hit ratio: TTFT p95 is 40.0 s at 50–60 min"]].concat(),

@@ -108,3 +108,29 @@ fn a_chart_is_titled_for_what_it_shows() {
     assert_mentions(&chart, &["Requests a minute, over time"]);
     assert!(!chart.to_lowercase().contains("hit ratio") && !chart.contains("TTFT"));
 }
+
+#[test]
+fn a_week_is_told_by_calendar_days_with_their_cost_and_a_new_app_is_named() {
+    // From Monday 06:00, a request of $0.0175 every ten minutes, and on Tuesday one of $0.175 beside each.
+    let row = |step: u32, app, input| format!("{},gpt-5.2,{app},{input},0,0", 1_791_158_400 + 600 * step);
+    let rows = (36..1008).map(|step| row(step, "bot", 10_000));
+    let rows = rows.chain((144..288).map(|step| row(step, "summariser", 100_000)));
+    let sandbox = log("timestamp,model,app,input_tokens,cached_tokens,output_tokens", rows);
+    let result = observed(&sandbox);
+    assert_eq!(result["models"][0]["periods"].as_array().unwrap().len(), 7);
+    for (day, usd) in [(0, 108.0 * 0.0175), (1, 144.0 * 0.1925), (6, 144.0 * 0.0175)] {
+        assert_near(result["models"][0]["periods"][day]["usd"].as_f64().unwrap(), usd, 1e-9);
+    }
+    let shown = sandbox.run(&["replay", "log.csv", "--observed-only", "--no-files"]).exits(0).stdout;
+    assert_mentions(
+        &shown,
+        &[
+            "5 Oct 06:00 to 6 Oct 00:00",
+            "Tue 6 Oct",
+            "$27.72",
+            "By app",
+            "app summariser appears only from 6 Oct 00:00",
+            "$25.20",
+        ],
+    );
+}
