@@ -17,6 +17,7 @@ pub(super) struct Answer<'a> {
     experiment: &'a str,
     experiments: &'a [String],
     version: &'a str,
+    fingerprint: &'a str,
     question: Option<&'a str>,
     /// What was run, in a line.
     setup: String,
@@ -95,10 +96,14 @@ impl<'a> Answer<'a> {
         let before = lesson.as_ref().map(|lesson| lesson.from).filter(|&from| from != view.current);
         let unfinished = [Some(shown), pin].into_iter().flatten().filter(|one| !one.figures.is_final);
         let unfinished = unfinished.min_by_key(|one| one.figures.round);
+        let explained = Explained::new(result);
+        let sentences = verdict.into_iter().chain(sentences);
+        let sentences = sentences.map(|sentence| with_scope(sentence, shown, &explained)).collect();
         Ok(Self {
             experiment: &experiment.name,
             experiments,
             version: &experiment.version,
+            fingerprint: &experiment.fingerprint,
             question: result.question().filter(|_| view.is_on_topic),
             setup: setup(shown, &subtitle),
             controls: &view.panel.controls,
@@ -110,7 +115,7 @@ impl<'a> Answer<'a> {
                 let all = count(one.view.study.cells[one.view.current_cell()].trials.into(), "trial");
                 format!("Refining: {} of {all}…", one.current().trials)
             }),
-            result: Explained::new(result),
+            result: explained,
             cell: view.current_cell() - shown.figures.first,
             reading: Reading::of(shown.current(), shown.workload()),
             lines: view.named_lines().into_iter().map(line).collect(),
@@ -119,7 +124,7 @@ impl<'a> Answer<'a> {
                 Some(from) => Some(Reference::before(&result.cells[from], from)),
                 None => pin.map(|pin| Reference::pinned(pin, shown)),
             },
-            sentences: verdict.into_iter().chain(sentences).collect(),
+            sentences,
             caveats,
             notes: view.panel.notes.iter().chain(&result.notes).collect(),
             assumptions: [titles].into_iter().chain(rows).collect(),
@@ -133,6 +138,13 @@ impl<'a> Answer<'a> {
             lesson,
         })
     }
+}
+
+/// Beside one workload's figures, a sentence about all of them must say so.
+fn with_scope(sentence: String, shown: Simulated, explained: &Explained) -> String {
+    let findings = explained.findings.iter().filter(|finding| sentence.starts_with(&finding.message));
+    let is_of_one = findings.flat_map(|finding| &finding.evidence).any(|figure| figure.workload.is_some());
+    if shown.workload().is_none() || is_of_one { sentence } else { format!("All workloads: {sentence}") }
 }
 
 /// A line on what was run, with what must not wait for the caveats further down.

@@ -18,6 +18,8 @@ pub(super) struct Assignment {
     pub control: String,
     pub path: String,
     pub value: Value,
+    /// It replaces what the model lacks in the scenario, and leaves a case the value that it sets itself.
+    pub is_stand_in: bool,
 }
 
 /// One cell of a scenario, with some fields changed.
@@ -30,11 +32,13 @@ pub(super) struct Changes {
     pub picks: Vec<Assignment>,
     /// What has been moved since. A later one overrides an earlier one.
     pub moves: Vec<Assignment>,
+    /// A case whose own values give way to stand-ins too, because no case could run otherwise.
+    pub adapted_case: Option<String>,
 }
 
 impl Changes {
     pub(super) fn new(experiment: Arc<Experiment>) -> Self {
-        Self { experiment, case: None, picks: Vec::new(), moves: Vec::new() }
+        Self { experiment, case: None, picks: Vec::new(), moves: Vec::new(), adapted_case: None }
     }
 
     /// Moves `control` to `stop`, in place of wherever it had been moved to.
@@ -67,7 +71,7 @@ impl Changes {
     fn assignments(&self, control: &Control, stop: &Stop) -> Vec<Assignment> {
         let assignment = |path: &String| {
             let value = self.locate_file(path, stop.value.clone()?);
-            Some(Assignment { control: control.id.clone(), path: path.clone(), value })
+            Some(Assignment { control: control.id.clone(), path: path.clone(), value, is_stand_in: false })
         };
         control.paths.iter().filter_map(assignment).collect()
     }
@@ -102,6 +106,33 @@ impl Changes {
         case["name"].as_str() == self.case.as_deref()
     }
 
+    pub(super) fn case_names(&self) -> Vec<String> {
+        cases(&self.experiment.scenario.to_table()).iter().map(|case| name_of(case).to_owned()).collect()
+    }
+
+    fn spares(&self, case: &str, assignment: &Assignment) -> bool {
+        assignment.is_stand_in && self.adapted_case.as_deref() != Some(case)
+    }
+
+    /// What to call a case. Where cases differ in retention they are often named for it, so one that runs on
+    /// another says so.
+    pub(super) fn case_label(&self, name: &str) -> String {
+        let table = self.experiment.scenario.to_table();
+        let (all, paths) = (cases(&table), ["workload.retention", "retention"]);
+        let retention = |case: &Table| paths.iter().find_map(|path| case.get(*path)).cloned();
+        let own = all.iter().find(|case| name_of(case) == name).and_then(retention);
+        let applies = |one: &&Assignment| {
+            paths.contains(&one.path.as_str()) && !(own.is_some() && self.spares(name, one))
+        };
+        let moved =
+            self.moves.iter().rfind(applies).filter(|_| all.iter().any(|case| retention(case).is_some()));
+        match moved.filter(|moved| own.as_ref().or(table.get("retention")) != Some(&moved.value)) {
+            Some(moved) => format!("{name} (run on {})", Stop::new(moved.value.clone()).label),
+            None if self.adapted_case.as_deref() == Some(name) => format!("{name} (adapted to the model)"),
+            None => name.to_owned(),
+        }
+    }
+
     /// The chosen cell.
     pub(super) fn config(&self) -> Result<Config> {
         self.experiment.with(&self.sets(&[])?)?.cell(0)
@@ -124,10 +155,26 @@ impl Changes {
             }
             None => kept.retain(|case| self.is_chosen(case)),
         }
-        // `--set` leaves a case's wider edit in force, such as that of every workload's buckets.
-        for (case, one) in (0..kept.len()).flat_map(|case| fixed.iter().map(move |one| (case, one))) {
-            if kept[case].keys().any(|path| is_within(&one.path, path)) {
-                kept[case].insert(one.path.clone(), one.value.clone());
+        let as_written = cases(&self.experiment.scenario.to_table());
+        for case in &mut kept {
+            let name = name_of(case).to_owned();
+            let (spared, binding): (Vec<&Assignment>, Vec<&Assignment>) =
+                fixed.iter().partition(|one| self.spares(&name, one));
+            // `--set` takes a case's edit away, so one that only a stand-in replaced is put back.
+            for (path, value) in as_written.iter().filter(|own| name_of(own) == name).flatten() {
+                let replaces = |one: &&Assignment| is_within(path, &one.path);
+                if spared.iter().any(replaces) && !binding.iter().any(replaces) {
+                    case.insert(path.clone(), value.clone());
+                }
+            }
+            // `--set` leaves a case's wider edit in force, such as that of every workload's buckets.
+            for one in binding {
+                if case.keys().any(|path| is_within(&one.path, path)) {
+                    case.insert(one.path.clone(), one.value.clone());
+                }
+            }
+            if sweeps.iter().all(|(control, _)| control.kind() != "retention") {
+                case.insert("name".into(), self.case_label(&name).into());
             }
         }
         if kept != cases(&table) {
@@ -179,6 +226,10 @@ impl Changes {
 /// The `[[case]]` tables of a scenario, each with its name and its edits by path.
 pub(super) fn cases(scenario: &Table) -> Vec<Table> {
     scenario.get(CASE).and_then(|cases| cases.clone().try_into().ok()).unwrap_or_default()
+}
+
+fn name_of(case: &Table) -> &str {
+    case["name"].as_str().unwrap_or_default()
 }
 
 /// `workload.chat.rpm` as `workload.rpm`.

@@ -1,9 +1,12 @@
 //! The scenarios that a request can choose among. A request cannot add to them.
 
+use std::hash::BuildHasher;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
-use crate::scenario::{Config, DEFAULT_EXPERIMENT};
+use rustc_hash::FxBuildHasher;
+
+use crate::scenario::{Config, DEFAULT_EXPERIMENT, Study};
 use crate::{Error, Result, Scenario};
 
 /// A built-in experiment, or the file that the command line named.
@@ -15,6 +18,8 @@ pub(super) struct Experiment {
     pub folder: Option<String>,
     /// Differs each time that a file is read, since it may have changed.
     pub version: String,
+    /// Differs only once a file says something else, so a pin can tell whether it still holds.
+    pub fingerprint: String,
     /// The requests in one trial of its largest cell, if it is the user's.
     pub longest_trial: f64,
     modified: Option<SystemTime>,
@@ -27,14 +32,16 @@ impl Experiment {
         let folder = study.scenario["folder"].as_str().map(str::to_owned);
         let longest_trial = study.cells.iter().map(Config::work_per_trial).fold(0.0, f64::max);
         let version = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos().to_string();
-        Ok(Self { name: name.into(), scenario, folder, version, longest_trial, modified })
+        let fingerprint = fingerprint(&study);
+        Ok(Self { name: name.into(), scenario, folder, version, fingerprint, longest_trial, modified })
     }
 
     fn built_in(name: String) -> Result<Self> {
         let text = Scenario::built_in_text(&name).unwrap_or_default();
         let mut scenario = Scenario::parse(text, &format!("experiments/{name}.toml"))?;
         scenario.forbid_files();
-        Ok(Self { name, scenario, folder: None, version: String::new(), longest_trial: 0.0, modified: None })
+        let (version, fingerprint) = Default::default();
+        Ok(Self { name, scenario, folder: None, version, fingerprint, longest_trial: 0.0, modified: None })
     }
 
     /// Its scenario after some `--set` assignments.
@@ -54,6 +61,18 @@ impl Experiment {
         let sets: String = sets.iter().map(|set| format!(" --set {}", quoted(set))).collect();
         format!("prefixsim {verb} {}{sets}", quoted(&self.name))
     }
+}
+
+/// A hash of the scenario, of what it takes from model and fleet files, and of a sample of its logs.
+fn fingerprint(study: &Study) -> String {
+    let traces = study.cells.iter().flat_map(|cell| &cell.loads).filter_map(|load| load.trace.as_ref());
+    let logs = traces.map(|trace| {
+        let sample = trace.requests.iter().step_by(trace.requests.len() / 1000 + 1);
+        let sample = sample.map(|request| (request.arrival.0, request.input_tokens, request.output_tokens));
+        FxBuildHasher.hash_one((trace.requests.len(), sample.collect::<Vec<_>>()))
+    });
+    let values = serde_json::json!([study.scenario, study.assumptions]).to_string();
+    format!("{:x}", FxBuildHasher.hash_one((values, logs.collect::<Vec<_>>())))
 }
 
 fn modified(path: &str) -> Option<SystemTime> {

@@ -18,7 +18,6 @@ use super::stop::{Scale, Stop};
 use crate::catalog::Kind;
 use crate::report::format::Unit;
 use crate::scenario::Config;
-use crate::units::Slots;
 use crate::{Error, Result};
 
 /// A trial's memory grows at worst with its requests, so this bounds that too.
@@ -126,7 +125,13 @@ impl Panel {
     pub(super) fn control(&self, id: &str) -> Option<Control> {
         let axis = self.axes.iter().find(|axis| axis.id == id);
         let Some(mut control) = standard::control(id, &self.config, |path| self.changes.written(path)) else {
-            return axis.filter(|axis| standard::id_of(&axis.paths[0]).is_none()).cloned();
+            let mut axis = axis.filter(|axis| standard::id_of(&axis.paths[0]).is_none())?.clone();
+            if axis.is_case() {
+                for stop in axis.stops.iter_mut().chain(&mut axis.swept).chain([&mut axis.value]) {
+                    stop.label = Stop::new(self.changes.case_label(&stop.id)).label;
+                }
+            }
+            return Some(axis);
         };
         let as_written = standard::control(id, &self.start, |path| self.start_changes.written(path));
         if let Some(axis) = axis {
@@ -209,6 +214,7 @@ impl Panel {
         let text_of = |wanted: &str| moved.iter().find(|(id, _)| id == wanted).map(|(_, text)| text.as_str());
         if text_of("model").or(text_of("provider")).is_some() {
             self.stand_ins = stand_ins::add(&mut self.changes, text_of("provider"))?;
+            self.follow_the_case();
         } else if labels.is_empty() {
             return Ok(());
         }
@@ -226,32 +232,38 @@ impl Panel {
         Ok(())
     }
 
-    /// Whether the cell would run with `control` at `stop`, and be what that stop says.
+    /// Moves the case's control to the case that has taken the place of the chosen one, if any has.
+    fn follow_the_case(&mut self) {
+        let control = self.axes.iter_mut().find(|axis| axis.is_case());
+        let Some((control, case)) = control.zip(self.changes.case.as_deref()) else { return };
+        if control.value.id != case {
+            let asked = &control.value.label;
+            self.notes.push(format!("The case `{asked}` sets what this model lacks, so `{case}` is shown."));
+            control.select(Stop::new(case));
+        }
+    }
+
+    /// Whether the cell would run with `control` at `stop`.
     pub(super) fn can_move(&self, control: &Control, stop: &Stop) -> bool {
         let mut changes = self.changes.clone();
         changes.assign(control, stop);
-        // A case that is named for its retention must not run on the one that stands in for another's.
-        let as_written = Changes { moves: Vec::new(), ..changes.clone() };
-        let loses_its_own = |StandIn { assignment: stand_in, .. }: &StandIn| {
-            let own = as_written.written(&stand_in.path);
-            own != self.start_changes.written(&stand_in.path) && own.as_ref() != Some(&stand_in.value)
-        };
-        !(control.is_case() && self.stand_ins.iter().any(loses_its_own))
-            && changes.config().and_then(|config| self.check_size(&config)).is_ok()
+        stop.id == control.value.id || changes.config().and_then(|config| self.check_size(&config)).is_ok()
     }
 
-    /// The slots of the chosen cell when it runs among the scenario's other cells, as `run` has it.
-    pub(super) fn slots_in_scenario(&self) -> u32 {
-        let among_others = || {
-            let sweeps: Vec<_> = self.axes.iter().map(|axis| (axis, &axis.swept[..])).collect();
-            let scenario = self.changes.experiment.with(&self.changes.sets(&sweeps).ok()?).ok()?;
-            let index = self.axes.iter().try_fold(0, |index, axis| {
-                Some(index * axis.swept.len() + axis.swept.iter().position(|stop| stop.id == axis.value.id)?)
-            })?;
-            Some(scenario.resolve().ok()?.cells.get(index)?.slots)
+    /// The assignments that run the chosen cell among the scenario's other cells, as `run` has it, and the
+    /// slots that it has there. None if it is not one of them.
+    pub(super) fn in_scenario(&self) -> Option<(Vec<String>, u32)> {
+        let usable = |axis: &Control| -> Vec<Stop> {
+            axis.swept.iter().filter(|stop| self.can_move(axis, stop)).cloned().collect()
         };
-        let is_tight = self.config.fleet.slots == Slots::Tight;
-        is_tight.then(among_others).flatten().unwrap_or(self.config.slots)
+        let stops: Vec<Vec<Stop>> = self.axes.iter().map(usable).collect();
+        let sweeps: Vec<_> = self.axes.iter().zip(stops.iter().map(Vec::as_slice)).collect();
+        let index = sweeps.iter().try_fold(0, |index, (axis, stops)| {
+            Some(index * stops.len() + stops.iter().position(|stop| stop.id == axis.value.id)?)
+        })?;
+        let sets = self.changes.sets(&sweeps).ok()?;
+        let slots = self.changes.experiment.with(&sets).ok()?.resolve().ok()?.cells.get(index)?.slots;
+        Some((sets, slots))
     }
 
     /// Refuses a cell that is far larger than the scenario's own.

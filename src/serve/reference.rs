@@ -112,12 +112,14 @@ pub(super) fn changes(pin: Simulated, shown: Simulated) -> Vec<Change> {
                 Unit::Share => format!("{:.1}", value.abs() * 100.0),
                 unit => unit.format(value.abs()),
             };
-            format!("{}{size}", if value < 0.0 { "−" } else { "+" })
+            if is_zero(&size) { size } else { format!("{}{size}", if value < 0.0 { "−" } else { "+" }) }
         };
         let gap = now.minus(before);
         let size = signed(gap.value) + if metric.unit == Unit::Share { " points" } else { "" };
         match gap.low.zip(gap.high).map(|(low, high)| (signed(low), signed(high))) {
             _ if gap.value == 0.0 => "the same".into(),
+            _ if is_zero(&size) && gap.is_clear() => "almost the same".into(),
+            _ if is_zero(&size) => "no clear change".into(),
             _ if !gap.is_clear() => format!("{size}, which may be chance"),
             Some((low, high)) if low != high => format!("{size} ({low} to {high})"),
             _ => size,
@@ -129,4 +131,9 @@ pub(super) fn changes(pin: Simulated, shown: Simulated) -> Vec<Change> {
         change: change(metric),
     };
     METRICS.iter().map(row).collect()
+}
+
+/// Whether a number has been rounded to nothing, as in `0.000 s`.
+fn is_zero(text: &str) -> bool {
+    !text.contains(|c| ('1'..='9').contains(&c))
 }

@@ -143,15 +143,30 @@ impl App {
     ) -> Result<Response> {
         let pin = settings.take("pin");
         let mut view = View::new(&self.library, settings)?;
-        let pin = pin.map(|query| View::new(&self.library, Settings::parse(&query)?)).transpose();
+        let pin = pin.map(|query| self.pinned(&query)).transpose();
         let pin = pin.unwrap_or_else(|error| {
-            view.panel.notes.push(format!("The pinned result no longer runs: {}.", error.message));
+            view.panel.notes.push(format!("The pin is dropped: {}.", error.message));
             None
         });
         let figures = self.jobs.refine(&view, round, progress)?;
         let of_pin = pin.as_ref().map(|pin| self.jobs.refine(pin, round, progress)).transpose()?;
         let pin = pin.as_ref().zip(of_pin.as_deref()).map(|(view, figures)| Simulated { view, figures });
         respond(Simulated { view: &view, figures: &figures }, pin)
+    }
+
+    /// A pin is a query string, so it only gives the result that was pinned while the files are the same.
+    fn pinned(&self, query: &str) -> Result<View> {
+        let mut settings = Settings::parse(query)?;
+        let fingerprint = settings.take("fingerprint");
+        let view = View::new(&self.library, settings)?;
+        let experiment = &view.panel.changes.experiment;
+        if fingerprint.is_some_and(|pinned| pinned != experiment.fingerprint) {
+            let name = &experiment.name;
+            return Err(Error::new(format!(
+                "`{name}`, or a file that it names, has changed since it was set"
+            )));
+        }
+        Ok(view)
     }
 }
 

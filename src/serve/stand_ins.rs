@@ -12,20 +12,56 @@ pub(super) struct StandIn {
     pub note: Option<String>,
 }
 
-/// Moves `changes` to the provider that was `asked` for, and replaces what the model lacks there.
+/// Moves `changes` to the provider that was `asked` for, and replaces what the model lacks there, whichever
+/// case needs it. If the chosen case itself sets what the model lacks, the first that can run takes its place.
 pub(super) fn add(changes: &mut Changes, asked: Option<&str>) -> Result<Vec<StandIn>> {
-    let name = changes.locate_file("model", changes.written("model").unwrap_or("".into()));
+    let written = changes.written("model");
+    let name = changes.locate_file("model", written.clone().unwrap_or("".into()));
     let model = Model::open(name.as_str().unwrap_or_default(), None)?;
-    let mut stand_ins = Vec::from_iter(provider(changes, &model, asked));
+    let with_stand_ins = |mut changes: Changes| {
+        let stand_ins = add_for_chosen_case(&mut changes, &model, asked);
+        (changes, stand_ins)
+    };
+    let (adapted, for_adapted) =
+        with_stand_ins(Changes { adapted_case: changes.case.clone(), ..changes.clone() });
+
+    let (mut stand_ins, mut able) = (Vec::new(), Vec::new());
+    for case in changes.case_names() {
+        let other = Changes { case: Some(case.clone()), ..changes.clone() };
+        if other.written("model") != written {
+            continue;
+        }
+        let (other, more) = with_stand_ins(other);
+        if other.config().is_ok() {
+            changes.moves = other.moves;
+            stand_ins.extend(more);
+            able.push(case);
+        }
+    }
+    if changes.case.as_ref().is_some_and(|chosen| able.contains(chosen)) {
+        return Ok(stand_ins);
+    }
+    // Where stand-ins do not help the chosen case either, its error is the one to show.
+    if able.is_empty() || adapted.config().is_err() {
+        *changes = adapted;
+        return Ok(for_adapted);
+    }
+    changes.case = able.into_iter().next();
+    Ok(stand_ins)
+}
+
+fn add_for_chosen_case(changes: &mut Changes, model: &Model, asked: Option<&str>) -> Vec<StandIn> {
+    let host = provider(changes, model, asked).filter(|new| !changes.moves.contains(&new.assignment));
+    let mut stand_ins = Vec::from_iter(host);
     changes.moves.extend(stand_ins.iter().map(|stand_in| stand_in.assignment.clone()));
 
     while let Err(error) = changes.config() {
-        let stand_in = for_field(error.field.as_deref().unwrap_or_default(), &model);
+        let stand_in = for_field(error.field.as_deref().unwrap_or_default(), model);
         let Some(stand_in) = stand_in.filter(|new| !changes.moves.contains(&new.assignment)) else { break };
         changes.moves.push(stand_in.assignment.clone());
         stand_ins.push(stand_in);
     }
-    Ok(stand_ins)
+    stand_ins
 }
 
 /// The provider to set, unless the scenario's own will do.
@@ -64,5 +100,10 @@ fn for_field(field: &str, model: &Model) -> Option<StandIn> {
 }
 
 fn stand_in(control: &str, path: &str, value: Value, note: Option<String>) -> StandIn {
-    StandIn { assignment: Assignment { control: control.into(), path: path.into(), value }, note }
+    // Only the provider that was asked for has no note, and it holds in every case.
+    let is_stand_in = note.is_some();
+    StandIn {
+        assignment: Assignment { control: control.into(), path: path.into(), value, is_stand_in },
+        note,
+    }
 }

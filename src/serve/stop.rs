@@ -36,7 +36,12 @@ impl Stop {
             value => value,
         };
         let id = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let label = format::value(&serde_json::to_value(&value).unwrap_or_default());
+        // A number that was worked out, such as the mean rate under a peak, has more digits than anyone types.
+        let is_long = id.split_once('.').is_some_and(|(_, decimals)| decimals.len() > 6);
+        let label = match value.as_float().filter(|number| is_long && *number > 0.001) {
+            Some(number) => format::Unit::Number.format(number),
+            None => format::value(&serde_json::to_value(&value).unwrap_or_default()),
+        };
         Self { id, label, value: Some(value) }
     }
 

@@ -9,6 +9,7 @@ use super::stop::Stop;
 use super::{range, standard};
 use crate::report::format::{count, list};
 use crate::scenario::Study;
+use crate::units::Slots;
 use crate::{Error, Result};
 
 const MOST_POINTS: usize = 64;
@@ -29,6 +30,8 @@ pub(super) struct View {
     pub study: Study,
     /// The assignments that make the scenario into the study.
     sets: Vec<String>,
+    /// Those that give the chosen point, where no command gives the whole study.
+    sets_of_point: Option<Vec<String>>,
 }
 
 /// Another of the scenario's axes, which gets a line for each value. A question often compares them.
@@ -99,20 +102,40 @@ impl View {
             resolve(&None)
         })?;
         let is_on_topic = lesson.is_some() || panel.main_axis() == Some(&across.id);
-        let mut view = Self { lesson, panel, across, is_on_topic, points, current, lines, study, sets };
+        let mut view = Self {
+            lesson,
+            panel,
+            across,
+            is_on_topic,
+            points,
+            current,
+            lines,
+            study,
+            sets,
+            sets_of_point: None,
+        };
         view.keep_the_fleet()?;
         Ok(view)
     }
 
-    /// A sweep sizes one `"tight"` fleet for all its cells. The chart's sweep is not the scenario's, so
-    /// it must be told the size that the chosen cell has in the scenario.
+    /// A sweep sizes one `"tight"` fleet for all its cells. The chart's sweep is not the scenario's, so its
+    /// cells get the size that the chosen one has in the scenario. No `--set` can do that: a number for
+    /// `fleet.slots` also changes the history, the default trials and the caveats.
     fn keep_the_fleet(&mut self) -> Result<()> {
-        let slots = self.panel.slots_in_scenario();
+        if self.panel.config.fleet.slots != Slots::Tight {
+            return Ok(());
+        }
+        let (sets, slots) = match self.panel.in_scenario() {
+            Some(among_others) => among_others,
+            None => (self.panel.changes.sets(&[])?, self.panel.config.slots),
+        };
         if self.study.cells[self.current_cell()].slots != slots {
-            self.sets.push(format!("fleet.slots={slots}"));
-            self.study = self.panel.changes.experiment.with(&self.sets)?.resolve()?;
+            let tight = self.study.cells.iter_mut().filter(|cell| cell.fleet.slots == Slots::Tight);
+            tight.for_each(|cell| cell.slots = slots);
+            self.sets_of_point = Some(sets);
             self.panel.notes.push(format!(
-                "The fleet is a hypothesis, sized for the chosen point: {} on each machine, across the whole chart.",
+                "The fleet is sized for the chosen point: {} on each machine, across the whole chart. \
+                 Command and TOML give that point, and not the rest of this chart.",
                 count(slots.into(), "slot")
             ));
         }
@@ -150,17 +173,21 @@ impl View {
 
     /// The same for all views that give the same results.
     pub(super) fn identity(&self) -> String {
-        format!("{} {}", self.panel.changes.experiment.version, self.command())
+        format!("{} {} {:?}", self.panel.changes.experiment.version, self.command(), self.sets)
+    }
+
+    fn sets_to_share(&self) -> &[String] {
+        self.sets_of_point.as_ref().unwrap_or(&self.sets)
     }
 
     pub(super) fn command(&self) -> String {
-        self.panel.changes.experiment.command("run", &self.sets)
+        self.panel.changes.experiment.command("run", self.sets_to_share())
     }
 
     /// A file that runs the same from any folder.
     pub(super) fn toml(&self) -> Result<String> {
         let experiment = &self.panel.changes.experiment;
-        let mut table = experiment.with(&self.sets)?.to_table();
+        let mut table = experiment.with(self.sets_to_share())?.to_table();
         table.extend(experiment.folder.clone().map(|folder| ("folder".to_owned(), folder.into())));
         toml::to_string(&table).map_err(Error::new)
     }
@@ -211,7 +238,7 @@ fn position(stops: &[Stop], control: &Control) -> usize {
 
 /// A control's points, without those that do not suit the other controls, such as too long a prompt.
 fn usable_points(panel: &mut Panel, control: &Control) -> Vec<Stop> {
-    let is_usable = |stop: &Stop| stop.id == control.value.id || panel.can_move(control, stop);
+    let is_usable = |stop: &Stop| panel.can_move(control, stop);
     let (usable, unusable): (Vec<Stop>, Vec<Stop>) = control.points().into_iter().partition(is_usable);
     if !control.swept.is_empty() && !unusable.is_empty() {
         let names: Vec<String> = unusable.iter().map(|stop| format!("`{}`", stop.label)).collect();

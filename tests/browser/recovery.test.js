@@ -87,3 +87,28 @@ pageTest("a reload shows an edit of the file, or what is wrong with it", "?acros
   assert.equal(await box(page, "Prompt length").inputValue(), "9,000");
   assert.equal((await figures(page)).hit, hitOf(resultOf(`prefixsim run '${file}'`).cells[0]));
 }, { expected: /status of 400/ });
+
+pageTest("an edit of the file drops the pin, and says so", "?across=key", async (page) => {
+  await answered(page);
+  await press(page, "Pin to compare");
+  await page.locator("#pinned").waitFor();
+  await page.reload();
+  await page.locator("#pinned").waitFor();
+  write("prefix_tokens = 4000");
+  await page.reload();
+  await page.getByText("The pin is dropped").waitFor();
+  assert.ok(await page.locator("#pinned").isHidden());
+  await press(page, "Pin to compare");
+  await page.locator("#pinned").waitFor();
+  assert.ok(await page.locator("#notes").isHidden());
+});
+
+pageTest("a click on Explore before the first answer is kept", "", async (page) => {
+  const held = new Promise((hold) => page.route(/api\/run/, hold, { times: 1 }));
+  await page.reload();
+  const request = await held;
+  await press(page, "Explore");
+  await request.continue();
+  await page.locator("#panel").waitFor();
+  assert.match(page.url(), /experiment=/);
+});

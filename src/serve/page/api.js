@@ -16,7 +16,7 @@ import { find } from "./dom.js";
  *   from: number, to: number, outcome: number | null, facts: string, because: string | null,
  *   settings: [string, string][], speed: number | null, picture: string | null, miss_line: number | null,
  *   single_runs: boolean, observed: {rows: string[][], source: string} | null}} Lesson
- * @typedef {{experiment: string, experiments: string[], version: string, question: string | null,
+ * @typedef {{experiment: string, experiments: string[], version: string, fingerprint: string, question: string | null,
  *   setup: string, controls: Control[], across: string, points: Stop[], current: number,
  *   round: number, progress: string | null, reading: Reading, lines: Line[], all_workloads: Reading | null,
  *   reference: Reference | null, sentences: string[], caveats: string[], notes: string[], charts: Stop[],

@@ -15,10 +15,11 @@ const updates = new WeakMap();
 export function showPanel(answer) {
   const experiment = find("#experiment", HTMLSelectElement);
   offer(experiment, answer.experiments.map((id) => ({ id, label: id })), answer.experiment);
-  const pin = state.get("pin");
+  // The server drops a pin that no longer holds, and says why.
+  const pin = answer.reference && state.get("pin");
   experiment.onchange = find("#reset").onclick = () => state.go({ experiment: experiment.value, ...(pin && { pin }) });
   say("#pin", pin ? "Unpin" : "Pin to compare");
-  find("#pin").onclick = () => state.change({ pin: pin ? null : state.query() });
+  find("#pin").onclick = () => state.change({ pin: pin ? null : `${state.query("pin")}&fingerprint=${answer.fingerprint}` });
   showControls(find("#controls"), answer.controls);
 }
 

@@ -39,7 +39,8 @@ export function showFigures(answer, concealed) {
       style: concealed ? "dots" : across?.scale === "names" || points[0].id === "" ? "bars" : "line",
       missLine: concealed ? null : (lesson?.miss_line ?? null),
       columns: points.map((point, at) => ({
-        label: point.label,
+        // A narrow column has no room for "each its own".
+        label: point.id === "" ? "mixed" : point.label,
         tip: isShown(at) ? `${point.label}: ${line.readings[at]?.words[figure] ?? "…"}` : point.label,
         word: !isShown(at) ? (at === lesson?.to ? "?" : "") : unit === "s" && line.readings[at]?.overloaded ? "overloaded" : "",
         choose: canMove && at !== current ? () => state.change({ [answer.across]: point.id }) : null,

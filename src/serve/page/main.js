@@ -17,6 +17,8 @@ import * as state from "./state.js";
 let working = null;
 /** A refused change is being taken back, so its message stays. */
 let isUndoing = false;
+/** The button of the top bar that was clicked before the first answer. @type {HTMLElement | null} */
+let clickedEarly = null;
 
 const run = new Feed(nextRun, () => (run.problem ? refuse(run.problem) : render()));
 /** @type {Feed<import("./api.js").Recording>} */
@@ -51,6 +53,12 @@ function render() {
   else for (const card of ["#hit", "#tail"]) say(`${card} output`, "…");
   // A lesson takes a prediction even while its figures are on their way.
   if (!hasLeft && working?.answer.lesson) showLesson(working.answer, working.answer.lesson, answer !== null);
+
+  if (answer && clickedEarly) {
+    const button = clickedEarly;
+    clickedEarly = null;
+    button.click();
+  }
 }
 
 /** @param {Answer} answer */
@@ -92,5 +100,9 @@ function refuse(problem) {
   state.undoTo(earlier);
 }
 
+for (const button of [find("#to-course"), find("#to-controls")]) {
+  button.onclick = () => (clickedEarly = button);
+  button.removeAttribute("disabled");
+}
 state.events.addEventListener("change", update);
 update();

@@ -80,6 +80,17 @@ export class Pen {
     context.stroke();
   }
 
+  /** @param {string} text */
+  widthOf(text) {
+    this.#setFont(false);
+    return this.#context.measureText(text).width;
+  }
+
+  /** @param {boolean} bold */
+  #setFont(bold) {
+    this.#context.font = `${bold ? 700 : 400} ${0.85 * this.rem}px ${this.family}`;
+  }
+
   /**
    * @param {string} text
    * @param {Point} at
@@ -87,7 +98,7 @@ export class Pen {
    */
   text(text, { x, y }, { colour = "muted", align = "left", bold = false, room } = {}) {
     const context = this.#begin(colour);
-    context.font = `${bold ? 700 : 400} ${0.85 * this.rem}px ${this.family}`;
+    this.#setFont(bold);
     context.textAlign = align;
     context.fillText(text, x, y + 0.04 * this.rem, room);
   }

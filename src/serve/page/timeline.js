@@ -51,7 +51,9 @@ export function rowsOfMachines({ machines, requests }) {
  */
 export function drawTimeline(pen, { start_s: start, end_s: end, requests }, all, now, isConversation) {
   const { rem } = pen;
-  const [left, right] = [5.5 * rem, pen.width - (pen.isNarrow ? 7 : 9) * rem];
+  const widest = Math.max(...all.map(({ label }) => pen.widthOf(label)));
+  const left = Math.min(Math.max(widest + 0.8 * rem, 5.5 * rem), 0.4 * pen.width);
+  const right = pen.width - (pen.isNarrow ? 7 : 9) * rem;
   const [top, room] = [1.5 * rem, pen.height - 2.8 * rem];
   const rows = isConversation ? all : all.slice(0, Math.floor(room / (1.25 * rem)));
   const pitch = Math.min(room / rows.length, 3.2 * rem);
@@ -73,7 +75,7 @@ export function drawTimeline(pen, { start_s: start, end_s: end, requests }, all,
     const held = row.requests.findLast(({ starts, held_until }) => starts <= now && now < held_until);
     const wasHeld = row.requests.some(({ starts, expires }) => starts <= now && starts < expires);
     const kept = held && (isConversation ? `${held.input_tokens.toLocaleString("en")} tokens` : lifeLeft(pen, held, now));
-    pen.text(row.label, { x: 0, y: y(at) }, { colour: "ink", room: left - 0.5 * rem });
+    pen.text(shortened(pen, row.label, left), { x: 0, y: y(at) }, { colour: "ink", room: left - 0.5 * rem });
     pen.text(kept ?? (wasHeld ? "expired" : "none"), { x: right + 0.7 * rem, y: y(at) }, { colour: held ? "ink" : "muted" });
   });
   if (isConversation) {
@@ -88,6 +90,13 @@ export function drawTimeline(pen, { start_s: start, end_s: end, requests }, all,
   });
   pen.line([top, y(rows.length - 0.5)].map((height) => ({ x: x(now), y: height })), "ink", 0.1 * rem, 0.7);
 }
+
+/**
+ * A label without as much of its start as does not fit. Its end tells the rows apart.
+ * @type {(pen: Pen, label: string, room: number) => string}
+ */
+const shortened = (pen, label, room) =>
+  pen.widthOf(label) <= room || label.length < 3 ? label : shortened(pen, `…${label.slice(2)}`, room);
 
 /**
  * The spans of time in which any of the requests has a stored copy.

@@ -45,7 +45,13 @@ fn assert_commands_repeat(server: &Server, choice: usize) {
         }
         (query, answer) = (wider, serde_json::from_slice(&reply.body).unwrap());
         assert_eq!(control(&answer, id)["value"]["id"], *stop, "{query}");
-        assert_eq!(server.shell(answer["command"].as_str().unwrap()), answer["result"], "{query}");
+        let repeated = server.shell(answer["command"].as_str().unwrap());
+        if answer["notes"].to_string().contains("not the rest of this chart") {
+            let mut cells = repeated["cells"].as_array().unwrap().iter();
+            assert!(cells.any(|cell| figures(cell) == figures(current(&answer))), "{query}");
+        } else {
+            assert_eq!(repeated, answer["result"], "{query}");
+        }
     }
     assert!(query.matches('&').count() >= 2, "{query}");
 }
@@ -68,6 +74,21 @@ fn every_experiment_opens_on_the_figures_of_run() {
 fn the_command_repeats_the_figures_of_every_experiment_after_each_change() {
     for (choice, scenario) in experiments(&["trials=1", "workload.rpm=1"]).enumerate() {
         assert_commands_repeat(&serve(Sandbox::new(), &scenario), choice);
+    }
+}
+
+#[test]
+fn a_tight_fleet_has_the_figures_and_caveats_of_run_whatever_is_charted() {
+    let text = "model = 'gpt-5.2'\nretention = 'in_memory'\nduration = '1h'\ntrials = 2\nfleet.profile = 'busy'\n\
+                workload = { rpm = 30, prefix_tokens = 6000, buckets = 1 }";
+    let server = serve(Sandbox::new(), &scenario(text, &[]));
+    let run = server.shell("prefixsim run mine.toml");
+    assert!(run["cells"][0]["caveats"].to_string().contains("hypothesis"));
+    for across in ["prompt", "turns"] {
+        let answer = server.last(&format!("across={across}"));
+        assert_eq!(answer["across"], across);
+        assert_eq!(figures(current(&answer)), figures(&run["cells"][0]), "{across}");
+        assert_eq!(server.shell(answer["command"].as_str().unwrap()), run, "{across}");
     }
 }
 

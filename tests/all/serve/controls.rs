@@ -112,6 +112,88 @@ fn controls_show_the_chosen_case_and_cases_keep_what_no_control_names() {
     }
 }
 
+/// The name and the retention of each cell.
+fn cases_run(answer: &Value) -> Vec<[&str; 2]> {
+    let cells = answer["result"]["cells"].as_array().unwrap().iter();
+    cells
+        .map(|cell| {
+            [&cell["settings"]["case"], &cell["setup"]["retention"]].map(|text| text.as_str().unwrap())
+        })
+        .collect()
+}
+
+#[test]
+fn no_case_keeps_its_name_on_another_retention() {
+    let server = Server::new();
+    let answer = server.run("experiment=keep-alive&case=24h&model=gpt-4o");
+    assert_eq!(cases_run(&answer), [["in_memory", "in_memory"], ["in_memory, pinged", "in_memory"]]);
+    assert_eq!(label(&answer, "case"), "in_memory");
+    assert_mentions(&answer["notes"].to_string(), &["The case `24h` sets what this model lacks"]);
+
+    let answer = server.run("experiment=keep-alive&case=24h&retention=in_memory");
+    assert_eq!(cases_run(&answer)[2], ["24h (run on in_memory)", "in_memory"]);
+    assert_eq!(label(&answer, "case"), "24h (run on in_memory)");
+}
+
+#[test]
+fn the_cases_that_a_model_can_run_are_the_same_whichever_is_chosen() {
+    let cases = "workload = { rpm = 2, prefix_tokens = 6000, buckets = 2 }\n[[case]]\nname = 'today'\n\
+                 [[case]]\nname = 'growth'\nretention = '24h'\n\
+                 [[case]]\nname = 'next'\nmodel = 'claude-sonnet-4-6'\nretention = '1h'\nworkload.key = 'none'";
+    let server = serve(cases);
+    for case in ["today", "growth", "next"] {
+        let answer = server.last(&format!("case={case}&model=claude-sonnet-4-6"));
+        assert_eq!(cases_run(&answer), [["today (run on 5m)", "5m"], ["next", "1h"]], "{case}");
+        assert_mentions(&answer["notes"].to_string(), &["leave out `growth`, which"]);
+        assert_eq!(server.shell(answer["command"].as_str().unwrap()), answer["result"]);
+    }
+
+    let server = serve(&cases.replace("'today'", "'today'\nretention = 'in_memory'"));
+    let answer = server.last("case=growth&model=gpt-5.6-terra");
+    assert_eq!(cases_run(&answer), [["growth (run on 30m)", "30m"]], "no case runs as it is written");
+}
+
+#[test]
+fn beside_one_workloads_figures_a_sentence_about_all_says_so() {
+    let server = serve(TWO);
+    let [of_one, of_all] = ["workload=chat&across=fleet", "across=fleet"].map(|query| server.last(query));
+    let [of_one, of_all] = [&of_one, &of_all].map(|answer| answer["sentences"].as_array().unwrap());
+    assert_mentions(of_one[0].as_str().unwrap(), &["For `chat`"]);
+    assert_eq!(of_one[0], of_all[0], "it names its workloads itself");
+    assert_eq!(of_one[1], format!("All workloads: {}", of_all[1].as_str().unwrap()));
+}
+
+#[test]
+fn a_pin_outlasts_a_reload_but_not_an_edit() {
+    let sandbox = Sandbox::new();
+    let text = format!("{HEAD}fleet.profile = 'fleet.toml'\nworkload = {{ rpm = 5, prefix_tokens = 3000 }}");
+    let fleet = "extends = 'calm'\nmachines = 7";
+    sandbox.write("mine.toml", &text).write("fleet.toml", fleet);
+    let server = Server::start(sandbox, &["mine.toml"]);
+    let query = format!("pin=fingerprint%3D{}", server.last("")["fingerprint"].as_str().unwrap());
+    let reload = || (server.get("/"), server.last(&query)).1;
+    for (file, was, [old, new]) in
+        [("mine.toml", &text[..], ["rpm = 5", "rpm = 6"]), ("fleet.toml", fleet, ["7", "9"])]
+    {
+        assert_eq!(reload()["reference"]["name"], "pinned");
+        server.sandbox.write(file, was.replace(old, new));
+        let answer = reload();
+        assert!(answer["reference"].is_null(), "{file}");
+        assert_mentions(&answer["notes"].to_string(), &["The pin is dropped", "has changed"]);
+        server.sandbox.write(file, was);
+    }
+}
+
+#[test]
+fn numbers_are_shown_without_needless_digits_or_signs() {
+    let server = serve("workload = { rpm = 2.666666666667, prefix_tokens = 3000 }");
+    let answer = server.last("prompt=3001&pin=prompt%3D3000");
+    assert_eq!(label(&answer, "rate"), "2.67");
+    for change in texts(&answer["reference"]["differences"], "change") {
+        assert!(!change.contains("0.000 s") && !change.contains("0.0 points"), "{change}");
+    }
+}
+
 #[test]
 fn every_model_can_be_chosen_and_is_offered_only_what_it_has() {
     let server = serve(&format!("provider = 'azure'\n{TWO}"));

@@ -96,7 +96,7 @@ fn a_pin_compares_five_figures_and_the_saved_chart_has_it_with_the_inputs() {
     assert_eq!(chart("heat-map.svg").status, 400);
 
     let lost = server.last("experiment=uuid-key&pin=experiment%3Dgone");
-    assert_mentions(&lost["notes"].to_string(), &["pinned result no longer runs"]);
+    assert_mentions(&lost["notes"].to_string(), &["The pin is dropped", "`gone`"]);
 }
 
 #[test]
