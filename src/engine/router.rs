@@ -15,7 +15,7 @@ use crate::workload::Request;
 /// How many machines one request may pass over for their queues.
 const MAX_PASSES: usize = 8;
 
-/// Idle combos are dropped when there are this many, or twice as many as are in use.
+/// The orders of idle keys are dropped when there are this many, or twice as many as are in use.
 const KEPT_IDLE: usize = 4096;
 
 /// Where a request goes, and why.
@@ -30,17 +30,18 @@ pub(super) struct Router<'a> {
     fleet: &'a Fleet,
     limit: u32,
     max_wait: Time,
-    /// At least the last 60 s of all combos, oldest first: when, which combo, and which place in its order.
+    /// At least the last 60 s of all keys, oldest first: when, which order, and which place in it.
     window: VecDeque<(Time, u32, u32)>,
-    /// A combo outside the window need not be kept, since its order comes from its identity.
+    /// The order of a key outside the window need not be kept, since it follows from the key.
     index: FxHashMap<Seed, u32>,
-    combos: Vec<Combo>,
+    orders: Vec<KeyOrder>,
     free: Vec<u32>,
     forget_at: usize,
 }
 
+/// The order in which one prefix and key fills machines, and how full each is.
 #[derive(Default)]
-struct Combo {
+struct KeyOrder {
     id: Seed,
     in_window: u32,
     /// The head of its order, as far as it has been needed: a power of two, or all machines.
@@ -50,7 +51,7 @@ struct Combo {
     ranks: SmallVec<[u64; 2]>,
 }
 
-/// A machine has taken `lap * limit + taken` of the combo's requests in the window.
+/// A machine has taken `lap * limit + taken` of the key's requests in the window.
 #[derive(Clone, Copy)]
 struct Place {
     machine: u32,
@@ -71,7 +72,7 @@ impl<'a> Router<'a> {
             max_wait,
             window: VecDeque::new(),
             index: FxHashMap::default(),
-            combos: vec![],
+            orders: vec![],
             free: vec![],
             forget_at: KEPT_IDLE,
         }
@@ -114,19 +115,19 @@ impl<'a> Router<'a> {
     ) -> (u32, bool) {
         let (machines, max_wait) = (self.fleet.machines, self.max_wait);
         let name = Seed(self.head(request).0 ^ u64::from(deployment)).with(key);
-        let slot = self.index.get(&name).copied().unwrap_or_else(|| self.add_combo(name, now));
+        let slot = self.index.get(&name).copied().unwrap_or_else(|| self.add_order(name, now));
         let too_long = |machine| max_wait < Time::NEVER && wait(machine) > max_wait;
         let has_room = |home: Place| home.lap == 0 && !too_long(home.machine);
         // Old requests only make a machine look fuller, so they can stay until one looks full.
-        let mut at_home = has_room(self.combos[slot as usize].places[0]);
+        let mut at_home = has_room(self.orders[slot as usize].places[0]);
         if !at_home || self.window.len() == self.window.capacity() {
             self.slide_window(now);
-            at_home = has_room(self.combos[slot as usize].places[0]);
+            at_home = has_room(self.orders[slot as usize].places[0]);
         }
-        let combo = &mut self.combos[slot as usize];
+        let order = &mut self.orders[slot as usize];
         let place = match self.fleet.overflow {
             _ if at_home => 0,
-            Overflow::Ordered => combo.first_with_room(machines, too_long),
+            Overflow::Ordered => order.first_with_room(machines, too_long),
             Overflow::Scatter => {
                 let mut stream = request.seed.stream(Draw::Scatter);
                 let mut tries = std::iter::repeat_with(|| stream.random_range(0..machines));
@@ -135,13 +136,13 @@ impl<'a> Router<'a> {
             }
         };
         self.window.push_back((now, slot, place));
-        (combo.take(place, self.limit), place > 0)
+        (order.take(place, self.limit), place > 0)
     }
 
     #[inline]
     fn slide_window(&mut self, now: Time) {
         while let Some((_, slot, place)) = self.window.pop_front_if(|(at, ..)| now - *at >= Time::MINUTE) {
-            self.combos[slot as usize].give_back(place, self.limit);
+            self.orders[slot as usize].give_back(place, self.limit);
         }
     }
 
@@ -162,24 +163,24 @@ impl<'a> Router<'a> {
     }
 
     #[inline(never)]
-    fn add_combo(&mut self, name: Seed, now: Time) -> u32 {
+    fn add_order(&mut self, name: Seed, now: Time) -> u32 {
         if self.index.len() >= self.forget_at {
             self.slide_window(now);
-            let idle = self.index.extract_if(|_, &mut slot| self.combos[slot as usize].in_window == 0);
+            let idle = self.index.extract_if(|_, &mut slot| self.orders[slot as usize].in_window == 0);
             self.free.extend(idle.map(|(_, slot)| slot));
             self.forget_at = KEPT_IDLE.max(2 * self.index.len());
         }
         let slot = self.free.pop().unwrap_or_else(|| {
-            self.combos.push(Combo::default());
-            self.combos.len() as u32 - 1
+            self.orders.push(KeyOrder::default());
+            self.orders.len() as u32 - 1
         });
-        self.combos[slot as usize] = Combo::new(name.child(0), self.fleet.machines);
+        self.orders[slot as usize] = KeyOrder::new(name.child(0), self.fleet.machines);
         self.index.insert(name, slot);
         slot
     }
 }
 
-impl Combo {
+impl KeyOrder {
     #[inline]
     fn new(id: Seed, machines: u32) -> Self {
         let home = Place { machine: id.pick(Draw::Order, machines), lap: 0, taken: 0 };

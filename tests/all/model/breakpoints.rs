@@ -1,6 +1,6 @@
 //! Models that cache at breakpoints and bill their writes, worked out on paper.
 
-use super::{first_cached, lab};
+use super::{first_cached, on_paper};
 use crate::support::assert_near;
 
 /// $2 for a million input tokens, and $0.20 for cached ones. A prompt is 2,000 + 500 tokens.
@@ -8,12 +8,12 @@ const TERRA: &str =
     "model=gpt-5.6-terra; retention=30m; workload.prefix_tokens=2000; workload.suffix_tokens=500";
 
 fn usd_per_1k(sets: &str) -> f64 {
-    lab(&format!("{TERRA}; {sets}")).figures.usd_per_1k_requests.value
+    on_paper(&format!("{TERRA}; {sets}")).figures.usd_per_1k_requests.value
 }
 
 #[test]
 fn an_unmarked_prefix_is_never_reused_and_costs_a_quarter_more() {
-    let cell = lab(TERRA);
+    let cell = on_paper(TERRA);
     let tokens = cell.figures.tokens;
     assert_eq!((tokens.cached, tokens.written), (0, tokens.input));
     assert_near(cell.usd_per_month.value / cell.usd_per_month_no_cache.value, 1.25, 1e-12);
@@ -29,8 +29,9 @@ fn a_marked_prefix_is_reused_with_no_rounding() {
 
 #[test]
 fn a_breakpoint_below_the_minimum_writes_nothing() {
-    let tokens =
-        lab(&format!("{TERRA}; workload.prefix_tokens=1023; workload.breakpoints=[prefix]")).figures.tokens;
+    let tokens = on_paper(&format!("{TERRA}; workload.prefix_tokens=1023; workload.breakpoints=[prefix]"))
+        .figures
+        .tokens;
     assert_eq!((tokens.cached, tokens.written), (0, 0));
 }
 

@@ -2,7 +2,7 @@
 
 use prefixsim::result::Causes;
 
-use super::{first_cached, lab, served};
+use super::{first_cached, on_paper, served};
 
 /// The causes of the uncached tokens of the lab's request number `index`.
 fn causes(sets: &str, index: usize) -> Causes<u32> {
@@ -64,7 +64,7 @@ fn a_turn_reuses_the_last_prompt_but_not_its_answer() {
 
 #[test]
 fn the_ceiling_ignores_keys_and_forgets_nothing() {
-    let figures = lab("workload.key=request; cache.idle=1s; workload.suffix_tokens=512").figures;
+    let figures = on_paper("workload.key=request; cache.idle=1s; workload.suffix_tokens=512").figures;
     assert_eq!((figures.hit_ratio.value, figures.hit_ceiling.value), (0.0, 0.8));
 }
 

@@ -25,7 +25,7 @@ use crate::support::{cell, scenario};
 
 /// A world simple enough for paper: a request every 6 s, nothing random, and instant service.
 /// The recorded hour has 600 requests.
-const LAB: &str = r#"
+const PAPER: &str = r#"
 model = "gpt-5.2"
 retention = "in_memory"
 duration = "2h"
@@ -52,16 +52,16 @@ decode_tps = "instant"
 linger = 0
 "#;
 
-/// The lab's cell, after `--set` assignments that are separated by semicolons.
+/// That world's cell, after `--set` assignments that are separated by semicolons.
 #[track_caller]
-fn lab(sets: &str) -> Cell {
-    cell(LAB, &split(sets))
+fn on_paper(sets: &str) -> Cell {
+    cell(PAPER, &split(sets))
 }
 
-/// Every request that the lab serves in its first trial, warm-up included.
+/// Every request that it serves in its first trial, warm-up included.
 #[track_caller]
 fn served(sets: &str) -> Vec<(Request, Outcome)> {
-    let study = scenario(LAB, &split(sets)).resolve().unwrap_or_else(|error| panic!("{error}"));
+    let study = scenario(PAPER, &split(sets)).resolve().unwrap_or_else(|error| panic!("{error}"));
     let mut served = Vec::new();
     simulate(&study.cells[0], 0, &mut |request: &Request, outcome: &Outcome| {
         served.push((request.clone(), *outcome));
@@ -69,7 +69,7 @@ fn served(sets: &str) -> Vec<(Request, Outcome)> {
     served
 }
 
-/// The cached tokens of the lab's first `N` requests.
+/// The cached tokens of its first `N` requests.
 #[track_caller]
 fn first_cached<const N: usize>(sets: &str) -> [u32; N] {
     let served = served(sets);

@@ -5,14 +5,14 @@ use prefixsim::stats::Histogram;
 use proptest::prelude::*;
 
 use super::theory::idle_hit_ratio;
-use super::{LAB, lab, served};
+use super::{PAPER, on_paper, served};
 use crate::support::{Sandbox, assert_near, run, seeded};
 
 #[test]
 fn intervals_cover_an_exact_value_about_95_times_in_100() {
     let world = "workload.arrivals=poisson; fleet.machines=1; workload.rpm=0.2; duration=17h; trials=20; \
                  fleet.overhead={median='1s',p95='2s'}";
-    let cells: Vec<_> = (0..400).map(|seed| lab(&format!("{world}; seed={seed}")).figures).collect();
+    let cells: Vec<_> = (0..400).map(|seed| on_paper(&format!("{world}; seed={seed}")).figures).collect();
     let covered = |figures: &mut dyn Iterator<Item = Figure>, exact: f64| {
         figures.filter(|figure| (figure.bounds().0..=figure.bounds().1).contains(&exact)).count()
     };
@@ -26,13 +26,13 @@ fn intervals_cover_an_exact_value_about_95_times_in_100() {
 
 #[test]
 fn one_trial_has_no_interval() {
-    assert_eq!(lab("").figures.hit_ratio, Figure::new(1.0, None, None));
+    assert_eq!(on_paper("").figures.hit_ratio, Figure::new(1.0, None, None));
 }
 
 #[test]
 fn single_trials_spread_as_order_statistics_say() {
     let sets = "fleet.overhead={min=0,max=1}; duration=70m; trials=400";
-    let median = lab(sets).figures.ttft_s.p50;
+    let median = on_paper(sets).figures.ttft_s.p50;
     // The median of 100 uniform draws is nearly normal, with a standard deviation of 0.05.
     assert_near(median.trial_low, 0.5 - 1.645 * 0.05, 0.015);
     assert_near(median.trial_high, 0.5 + 1.645 * 0.05, 0.015);
@@ -51,7 +51,7 @@ fn the_output_is_the_same_bytes_on_any_number_of_threads() {
 fn a_cell_does_not_depend_on_the_other_cells() {
     let random =
         ["workload.arrivals=poisson", "fleet.stray=0.1", "trials=20", "workload.output_tokens={mean=99}"];
-    let last = |axis| run(LAB, &[&random[..], &[axis]].concat()).cells.pop();
+    let last = |axis| run(PAPER, &[&random[..], &[axis]].concat()).cells.pop();
     assert_eq!(last("sweep.workload.buckets=[1,2,40]"), last("sweep.workload.buckets=[40]"));
 }
 
@@ -74,8 +74,8 @@ fn cells_share_each_conversations_draws() {
 #[test]
 fn a_cold_start_is_called_drifting() {
     let rare = "workload.arrivals=poisson; workload.prefixes=300; retention=24h; trials=20";
-    assert!(lab(&format!("{rare}; warmup=0")).drifting);
-    assert!(!lab(&format!("{rare}; warmup=5h; duration=6h")).drifting);
+    assert!(on_paper(&format!("{rare}; warmup=0")).drifting);
+    assert!(!on_paper(&format!("{rare}; warmup=5h; duration=6h")).drifting);
 }
 
 proptest! {

@@ -1,6 +1,6 @@
 //! The PTUs for the peak, and the bill with no cache, against simulations of what they stand for.
 
-use super::lab;
+use super::on_paper;
 use crate::support::{assert_near, cell, run};
 
 const DAY: &str = "model = 'gpt-5.2'\nretention = 'in_memory'\ntrials = 8\n\
@@ -13,7 +13,7 @@ fn a_spike_fills_the_bucket_and_its_drain() {
     // fits a minute's drain and a minute's depth of 50 PTUs.
     let spike =
         "fleet.machines=1; workload.output_tokens=425; workload.spike={at='90m',lasts='1m',factor=10}";
-    let to_buy = |more: &str| lab(&format!("{spike}; {more}")).ptu_to_buy.unwrap();
+    let to_buy = |more: &str| on_paper(&format!("{spike}; {more}")).ptu_to_buy.unwrap();
     assert_eq!((to_buy("").mean, to_buy("").peak), (15, 50));
     assert_eq!(to_buy("deployment.bucket_depth=4m").peak, 20);
 }

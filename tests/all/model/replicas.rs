@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use prefixsim::result::FollowUps;
 
-use super::{first_cached, lab, served};
+use super::{first_cached, on_paper, served};
 use crate::support::assert_near;
 
 /// Conversations with a key each, whose prompts have 4,096 tokens, then 8,192 and so on.
@@ -12,13 +12,13 @@ const TURNS: &str =
     "workload.prefix_tokens=0; workload.suffix_tokens=4096; workload.key=conversation; duration=20h";
 
 fn follow_ups(sets: &str) -> FollowUps {
-    lab(&format!("{TURNS}; {sets}")).reuse.follow_ups.unwrap()
+    on_paper(&format!("{TURNS}; {sets}")).reuse.follow_ups.unwrap()
 }
 
 #[test]
 fn replicas_change_nothing_until_requests_move() {
     let turns = format!("{TURNS}; workload.turns=4; duration=3h");
-    assert_eq!(lab(&format!("{turns}; fleet.replicas=5")).figures, lab(&turns).figures);
+    assert_eq!(on_paper(&format!("{turns}; fleet.replicas=5")).figures, on_paper(&turns).figures);
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn a_key_overflows_at_its_own_rate_and_each_place_has_its_replicas() {
     let sets = "fleet.replicas=3; fleet.move_chance=0.5; fleet.machines=100000";
     for (rpm, overflow, machines) in [(15, 0.0, 3), (30, 0.5, 6)] {
         let sets = format!("{sets}; workload.rpm={rpm}");
-        assert_eq!(lab(&sets).figures.overflow_share.value, overflow);
+        assert_eq!(on_paper(&sets).figures.overflow_share.value, overflow);
         assert_eq!(served(&sets).iter().map(|(_, at)| at.machine).collect::<BTreeSet<_>>().len(), machines);
     }
 }
@@ -74,7 +74,7 @@ fn no_request_moves_to_a_replica_whose_queue_is_too_long() {
     // A request every 6 s holds the only slot for 14 s, so three replicas always have one free.
     let sets = "fleet.slots=1; fleet.decode_tps=10; workload.output_tokens=140; fleet.max_wait=0s; \
                 fleet.replicas=3; fleet.move_chance=1";
-    assert_eq!(lab(sets).figures.wait_s.mean.value, 0.0);
+    assert_eq!(on_paper(sets).figures.wait_s.mean.value, 0.0);
 }
 
 #[test]
@@ -88,7 +88,7 @@ fn cached_lengths_lie_on_a_grid_with_an_offset() {
     assert_eq!([1791, 1792, 2815, 2816].map(cached), [0, 1792, 1792, 2816]);
 
     let sets = "cache.step_tokens=1024; workload.prefix_tokens=3000; cache.off_grid_share=0.25; duration=20h";
-    assert_near(lab(sets).figures.hit_ratio.value, (0.25 * 3000.0 + 0.75 * 2048.0) / 3000.0, 0.005);
+    assert_near(on_paper(sets).figures.hit_ratio.value, (0.25 * 3000.0 + 0.75 * 2048.0) / 3000.0, 0.005);
 }
 
 #[test]
@@ -99,14 +99,14 @@ fn a_popular_prefix_is_warm_under_a_new_key_but_a_conversation_s_own_text_is_not
     let (_, outcome) = served(&format!("{sets}; cache.warm_tokens=6000"))[9];
     assert_eq!((outcome.reuse.cached, outcome.reuse.uncached.new), (2048, 5000));
     let stamped = format!("{sets}; cache.warm_tokens=6000; workload.volatile={{at=0,changes='request'}}");
-    assert_eq!(lab(&stamped).figures.tokens.cached, 0);
+    assert_eq!(on_paper(&stamped).figures.tokens.cached, 0);
 }
 
 #[test]
 fn the_shape_of_reuse_counts_each_turn_once() {
     // The five turns find 0, 0, 1, 2 and 3 of their 1 to 5 parts: a half is partly kept, and not lost.
     let sets = format!("{TURNS}; workload.turns=5; fleet.replicas=2; fleet.move_chance=1; duration=2h");
-    let shape = lab(&sets).reuse;
+    let shape = on_paper(&sets).reuse;
     let turns = shape.follow_ups.unwrap();
     assert_eq!((turns.kept, turns.partly_kept, turns.lost), (0.0, 0.75, 0.25));
     assert_eq!(turns.hit_ratio, 6.0 / 14.0);
@@ -114,5 +114,5 @@ fn the_shape_of_reuse_counts_each_turn_once() {
     assert_eq!(by_turn, [(1, Some(1), 0.0), (2, Some(2), 0.0), (3, Some(4), 3.0 / 7.0), (5, Some(8), 0.6)]);
     let by_length: Vec<_> = shape.by_length.iter().map(|band| (band.from, band.hit_ratio)).collect();
     assert_eq!(by_length, [(4000, 0.0), (8000, 0.2), (16_000, 5.0 / 9.0)]);
-    assert_eq!(lab("").reuse.follow_ups, None);
+    assert_eq!(on_paper("").reuse.follow_ups, None);
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use prefixsim::result::FleetNeeded;
 use prefixsim::units::Time;
 
-use super::{lab, served};
+use super::{on_paper, served};
 use crate::support::{assert_agrees, assert_near};
 
 fn machines(sets: &str) -> Vec<u32> {
@@ -21,7 +21,7 @@ fn a_hot_key_fills_machines_in_order_and_each_misses_once() {
     let machines = machines("workload.rpm=60");
     assert!(machines.chunks(15).all(|quarter| distinct(quarter) == 1));
     assert_eq!((distinct(&machines), &machines[..60]), (4, &machines[60..120]));
-    assert_eq!(lab("workload.rpm=60; warmup=0").figures.uncached_tokens.elsewhere, 3 * 2048);
+    assert_eq!(on_paper("workload.rpm=60; warmup=0").figures.uncached_tokens.elsewhere, 3 * 2048);
 }
 
 #[test]
@@ -65,15 +65,17 @@ fn a_queue_longer_than_max_wait_is_passed_over() {
 
 #[test]
 fn a_queue_that_keeps_growing_is_saturated() {
-    let cell = lab(&format!("{BACKED_UP}; fleet.machines=1"));
+    let cell = on_paper(&format!("{BACKED_UP}; fleet.machines=1"));
     assert_eq!(cell.fleet_needed, Some(FleetNeeded { machines: 2, slots: 2 }), "10 s of work every 6 s");
-    assert!(cell.saturated && !lab(&format!("{BACKED_UP}; fleet.machines=1; fleet.slots=2")).saturated);
+    assert!(cell.saturated && !on_paper(&format!("{BACKED_UP}; fleet.machines=1; fleet.slots=2")).saturated);
 }
 
 #[test]
 fn tight_slots_keep_a_full_bucket_under_95_percent() {
     let slots = |output| {
-        lab(&format!("fleet.profile=busy; fleet.decode_tps=10; workload.output_tokens={output}")).setup.slots
+        on_paper(&format!("fleet.profile=busy; fleet.decode_tps=10; workload.output_tokens={output}"))
+            .setup
+            .slots
     };
     // 15 requests a minute of 3.7 s, 3.9 s and 20 s each are 0.925, 0.975 and 5 slots.
     assert_eq!([slots(37), slots(39), slots(200)], [1, 2, 6]);
@@ -98,7 +100,7 @@ fn a_scheduled_episode_delays_its_arrivals_and_holds_no_slot() {
 
 #[test]
 fn random_episodes_take_their_share_of_the_time() {
-    let cell = lab("fleet.congestion=[{mean_gap='9m',lasts='1m',delay='30s'}]; duration=12h; trials=40");
+    let cell = on_paper("fleet.congestion=[{mean_gap='9m',lasts='1m',delay='30s'}]; duration=12h; trials=40");
     assert_agrees(cell.figures.ttft_s.mean, 0.1 * 30.0, 0.2);
 }
 
@@ -106,7 +108,7 @@ fn random_episodes_take_their_share_of_the_time() {
 fn a_gateway_without_affinity_leaves_a_conversation_behind() {
     let hits = |balance: &str| {
         let two_turns = "workload.turns=2; workload.key=conversation; gateway.deployments=4; trials=20";
-        lab(&format!("{two_turns}; gateway.balance={balance}")).figures.request_hit_ratio
+        on_paper(&format!("{two_turns}; gateway.balance={balance}")).figures.request_hit_ratio
     };
     // Only a second turn can hit, and only on the deployment that had the first.
     assert_eq!(hits("sticky").value, 0.5);

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::lab;
+use super::on_paper;
 use crate::support::{assert_near, cell, run, seeded};
 
 const CALM: &str = "model = 'gpt-5.2'\nretention = '24h'\nfleet.profile = 'calm'\n";
@@ -79,8 +79,8 @@ fn a_result_repeats_its_steady_start() {
 
 #[test]
 fn a_workloads_own_warm_up_leaves_the_bill_and_the_capacity_whole() {
-    let [whole, part] =
-        ["0s", "100m"].map(|warmup| lab(&format!("workload.output_tokens=99; workload.warmup={warmup}")));
+    let [whole, part] = ["0s", "100m"]
+        .map(|warmup| on_paper(&format!("workload.output_tokens=99; workload.warmup={warmup}")));
     assert_eq!((whole.figures.requests, part.figures.requests), (600, 200));
     assert_near(part.usd_per_month.value, whole.usd_per_month.value, 1e-6);
     assert_eq!((part.ptu_needed, part.figures.rpm), (whole.ptu_needed, whole.figures.rpm));
@@ -98,10 +98,10 @@ fn a_sweep_keeps_one_busy_fleet() {
 #[test]
 fn bucket_counts_follow_the_peak_and_the_fleets_own_overflow_rate() {
     let peak = "workload.rpm=300; workload.curve={period='1h',levels=[1,3]}; workload.buckets=auto; workload.arrivals=poisson";
-    let cell = lab(peak);
+    let cell = on_paper(peak);
     assert_eq!((cell.rule_of_thumb.minimum_buckets, cell.rule_of_thumb.recommended_buckets), (30, 45));
     assert!(cell.figures.overflow_share.value < 0.04);
-    assert_eq!(lab(&format!("{peak}; fleet.overflow_rpm=5")).rule_of_thumb.minimum_buckets, 90);
+    assert_eq!(on_paper(&format!("{peak}; fleet.overflow_rpm=5")).rule_of_thumb.minimum_buckets, 90);
 }
 
 proptest! {

@@ -2,11 +2,11 @@
 
 use prefixsim::result::{Cell, RuleOfThumb};
 
-use super::{first_cached, lab};
+use super::{first_cached, on_paper};
 use crate::support::assert_agrees;
 
 fn poisson(sets: &str) -> Cell {
-    lab(&format!("workload.arrivals=poisson; trials=20; {sets}"))
+    on_paper(&format!("workload.arrivals=poisson; trials=20; {sets}"))
 }
 
 fn erlang_b(servers: u32, load: f64) -> f64 {
@@ -41,8 +41,8 @@ fn poisson_overflow_is_erlang_b() {
 
 #[test]
 fn paced_overflow_is_what_exceeds_15_rpm() {
-    assert_eq!(lab("workload.rpm=15").figures.overflow_share.value, 0.0);
-    assert_eq!(lab("workload.rpm=30").figures.overflow_share.value, 0.5);
+    assert_eq!(on_paper("workload.rpm=15").figures.overflow_share.value, 0.0);
+    assert_eq!(on_paper("workload.rpm=30").figures.overflow_share.value, 0.5);
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn a_maximum_age_costs_one_miss_a_lifetime() {
 #[test]
 fn nothing_lingers_past_the_hour() {
     let hits = |gap: f64| {
-        let cell = lab(&format!("cache.linger=1; workload.rpm={}; duration=60d", 1.0 / gap));
+        let cell = on_paper(&format!("cache.linger=1; workload.rpm={}; duration=60d", 1.0 / gap));
         cell.figures.request_hit_ratio.value
     };
     assert_eq!(hits(61.0), 0.0);
@@ -108,5 +108,5 @@ fn a_fresh_key_hits_only_if_keys_share_entries() {
 #[test]
 fn the_rule_of_thumb_at_84_rpm_is_6_and_9() {
     let expected = RuleOfThumb { prefix_rpm: 84.0, minimum_buckets: 6, recommended_buckets: 9 };
-    assert_eq!(lab("workload.rpm=84").rule_of_thumb, expected);
+    assert_eq!(on_paper("workload.rpm=84").rule_of_thumb, expected);
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use prefixsim::units::Time;
 
-use super::{first_cached, lab, served};
+use super::{first_cached, on_paper, served};
 use crate::support::{assert_agrees, assert_near};
 
 fn requests_by_hour<const HOURS: usize>(sets: &str) -> [usize; HOURS] {
@@ -35,17 +35,17 @@ fn a_batch_repeats_its_window() {
 
 #[test]
 fn the_timeline_follows_the_clock() {
-    let timeline = lab("workload.spike={at='90m',lasts='1m',factor=3}").timeline;
+    let timeline = on_paper("workload.spike={at='90m',lasts='1m',factor=3}").timeline;
     let busy: Vec<_> =
         timeline.iter().filter(|step| step.rpm != 10.0).map(|step| (step.start_s, step.rpm)).collect();
     assert_eq!((timeline.len(), busy), (60, vec![(5400.0, 30.0)]));
-    assert!(lab("").timeline.is_empty());
+    assert!(on_paper("").timeline.is_empty());
 }
 
 /// A second workload sends five requests after the first has stopped.
 fn after_another(more: &str) -> prefixsim::result::Cell {
     let each = "rpm=10, arrivals='paced', prefix_tokens=2048, suffix_tokens=0";
-    lab(&format!(
+    on_paper(&format!(
         "workload=[{{name='a', end='1h', {each}}}, {{name='b', start='61m', end='61.5m', {each}}}]; warmup=0; {more}"
     ))
 }
@@ -90,7 +90,8 @@ fn popularity_follows_zipfs_law() {
 #[test]
 fn the_worst_tenant_is_the_one_whose_key_goes_cold() {
     let tenants = "workload.arrivals=poisson; workload.rpm=1.8; workload.tenants=2; workload.tenant_skew=3";
-    let worst = lab(&format!("{tenants}; workload.key=tenant; duration=2d; trials=20")).worst_tenant.unwrap();
+    let worst =
+        on_paper(&format!("{tenants}; workload.key=tenant; duration=2d; trials=20")).worst_tenant.unwrap();
     assert_eq!(worst.tenant, 2);
     assert_agrees(worst.hit_ratio, super::theory::idle_hit_ratio(1.8 / 9.0), 0.01);
 }
@@ -109,7 +110,7 @@ fn auto_buckets_are_sized_for_each_prefix() {
 
 #[test]
 fn key_rates_are_those_of_each_bucket() {
-    let rates = lab("workload.rpm=60; workload.buckets=3; workload.bucket_by=round_robin").key_rates;
+    let rates = on_paper("workload.rpm=60; workload.buckets=3; workload.bucket_by=round_robin").key_rates;
     let rates: Vec<_> =
         rates.iter().map(|rate| (rate.label.as_str(), rate.mean_rpm, rate.peak_rpm)).collect();
     assert_eq!(rates, [("bucket 1", 20.0, 20), ("bucket 2", 20.0, 20), ("bucket 3", 20.0, 20)]);
@@ -137,7 +138,7 @@ fn nothing_after_volatile_text_matches_once_it_has_changed() {
 #[test]
 fn a_rollout_makes_the_prefix_new() {
     assert_eq!(first_cached("workload.rollout=12s"), [0, 2048, 0, 2048]);
-    assert_eq!(lab("workload.rollout=90m").figures.uncached_tokens.new, 2048);
+    assert_eq!(on_paper("workload.rollout=90m").figures.uncached_tokens.new, 2048);
 }
 
 const LONG_TALK: &str =
@@ -154,20 +155,20 @@ fn compaction_replaces_the_history_with_a_summary() {
 fn reasoning_is_billed_but_not_carried_into_the_next_prompt() {
     let reasoning = format!("{LONG_TALK}; workload.reasoning_share=0.75");
     assert_eq!(inputs(&reasoning), [2560, 3200, 3840]);
-    assert_eq!(lab(&reasoning).figures.tokens.output, 60 * 512);
+    assert_eq!(on_paper(&reasoning).figures.tokens.output, 60 * 512);
 }
 
 #[test]
 fn a_conversation_ends_at_the_context_limit() {
     // The third prompt would be 272,560 tokens, so each conversation has two of its five turns.
-    assert_eq!(lab(&format!("{LONG_TALK}; workload.prefix_tokens=270000")).figures.rpm.value, 0.4);
+    assert_eq!(on_paper(&format!("{LONG_TALK}; workload.prefix_tokens=270000")).figures.rpm.value, 0.4);
 }
 
 #[test]
 fn pings_keep_a_prompt_warm_and_cost_money_but_have_no_latency() {
     let rare = "workload.rpm=0.05; workload.output_tokens=100; fleet.decode_tps=10";
-    assert_eq!(lab(rare).figures.hit_ratio.value, 0.0);
-    let figures = lab(&format!("{rare}; workload.keep_alive={{every='4.5m',for='1h'}}")).figures;
+    assert_eq!(on_paper(rare).figures.hit_ratio.value, 0.0);
+    let figures = on_paper(&format!("{rare}; workload.keep_alive={{every='4.5m',for='1h'}}")).figures;
     assert_eq!((figures.requests, figures.pings, figures.hit_ratio.value), (3, 12, 1.0));
     assert_eq!(figures.total_s.mean.value, 10.0);
     let (read, output) = (5.0 * 2048.0 * 0.175, (100.0 + 4.0) * 14.0);
