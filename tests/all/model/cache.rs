@@ -4,7 +4,7 @@ use prefixsim::result::Causes;
 
 use super::{first_cached, on_paper, served};
 
-/// The causes of the uncached tokens of the lab's request number `index`.
+/// The causes of the uncached tokens of the request number `index`.
 fn causes(sets: &str, index: usize) -> Causes<u32> {
     served(sets)[index].1.reuse.uncached
 }
