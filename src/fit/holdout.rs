@@ -10,7 +10,7 @@ use crate::scenario::Config;
 use crate::stats::Percentiles;
 use crate::stats::observed::percentiles;
 use crate::stats::{ReuseTally, Turn};
-use crate::trace::Trace;
+use crate::trace::{Inference, Trace};
 
 /// Every trial's requests are kept, and more trials would not move the figures.
 const MOST_TRIALS: u32 = 20;
@@ -48,9 +48,13 @@ pub(super) fn judge(
             let known = indexed().filter(|(_, index)| is_calm[*index] && of(&logged[*index]).is_finite());
             percentiles(known.map(|(served, _)| of(served).into()))
         };
+        let mut reuse = tally.shape();
+        if trace.inferred.contains(&Inference::Conversations) {
+            reuse.forget_turns();
+        }
         Outcomes {
             hit_ratio: (input > 0.0).then(|| cached / input),
-            reuse: tally.shape(),
+            reuse,
             ttft: latency(|served| served.ttft),
             total: latency(|served| served.total),
         }

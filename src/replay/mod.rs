@@ -175,7 +175,7 @@ impl ReplayResult {
                 if links_only_hits {
                     let simulated = self.cells[first_cell..].iter_mut().map(|cell| &mut cell.reuse);
                     for shape in simulated.chain([&mut model.reuse]) {
-                        (shape.by_turn, shape.follow_ups) = (Vec::new(), None);
+                        shape.forget_turns();
                     }
                     notes.push(TURNS_UNKNOWN.to_owned());
                 }

@@ -40,3 +40,10 @@ pub struct FollowUps {
     /// The share that found less than half.
     pub lost: f64,
 }
+
+impl ReuseShape {
+    /// Drops what depends on knowing the turns. Where only a hit shows one, every turn seems to have hit.
+    pub(crate) fn forget_turns(&mut self) {
+        (self.by_turn, self.follow_ups) = (Vec::new(), None);
+    }
+}

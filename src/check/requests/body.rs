@@ -172,3 +172,8 @@ fn camel_case(name: &str) -> String {
     }
     camel
 }
+
+/// The start of a name or a value from the request, safe to print.
+pub(super) fn quoted(text: &str) -> String {
+    text.replace('`', "'").escape_debug().take(40).collect()
+}

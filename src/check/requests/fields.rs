@@ -7,7 +7,7 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use super::api::Api;
-use super::body::Body;
+use super::body::{Body, quoted};
 use super::layout::{Holder, Layout, Marker};
 use super::traffic::{Caching, Marked, Traffic};
 use crate::Result;
@@ -329,9 +329,4 @@ impl Checker<'_> {
             );
         }
     }
-}
-
-/// The start of a name or a value from the request, safe to print.
-pub(super) fn quoted(text: &str) -> String {
-    text.replace('`', "'").escape_debug().take(40).collect()
 }

@@ -1,7 +1,6 @@
 //! The fields of a request that change the price of its tokens.
 
-use super::body::Body;
-use super::fields::quoted;
+use super::body::{Body, quoted};
 use crate::catalog::{Deployment, DeploymentType, Model, Residency, Tier, Zone};
 
 const TIER_FIELDS: [&str; 3] = ["service_tier", "serviceTier", "serviceTier.type"];

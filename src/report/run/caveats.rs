@@ -6,14 +6,14 @@ use crate::result::Caveat;
 
 pub(super) fn of(sweep: &Sweep) -> Vec<String> {
     let scoped = |(caveat, cells): (&Caveat, Vec<usize>)| {
-        let first = &sweep.spots[cells[0]];
+        let first = &sweep.swept_cells[cells[0]];
         // One value of one axis often covers exactly the cells that have the caveat.
         let covering = sweep.axes.iter().find(|axis| {
-            let alike = sweep.spots.iter().filter(|spot| spot.at[axis.index] == first.at[axis.index]);
-            alike.map(|spot| spot.index).eq(cells.iter().copied())
+            let alike = sweep.swept_cells.iter().filter(|swept| swept.at[axis.index] == first.at[axis.index]);
+            alike.map(|swept| swept.index).eq(cells.iter().copied())
         });
         let scope = match (covering, cells.len()) {
-            (_, all) if all == sweep.spots.len() => return caveat.message.clone(),
+            (_, all) if all == sweep.swept_cells.len() => return caveat.message.clone(),
             (Some(axis), _) => axis.phrase(first),
             (None, 1) => sweep.phrase(first, None),
             (None, all) => {
@@ -23,8 +23,8 @@ pub(super) fn of(sweep: &Sweep) -> Vec<String> {
         format!("{} (With {scope}.)", caveat.message)
     };
     let mut caveats: Vec<String> =
-        Caveat::gather(sweep.spots.iter().map(|spot| spot.cell)).into_iter().map(scoped).collect();
-    if sweep.served().any(|spot| spot.cell.trials > 1) {
+        Caveat::gather(sweep.swept_cells.iter().map(|swept| swept.cell)).into_iter().map(scoped).collect();
+    if sweep.served().any(|swept| swept.cell.trials > 1) {
         let fleet = sweep.fleet();
         caveats.push(format!("The 95% intervals cover sampling error, and not what is assumed of {fleet}."));
     }

@@ -3,7 +3,7 @@
 use super::breakdowns;
 use super::findings::{Finding, FindingKind};
 use super::metric::{CEILING, HIT, Metric, P50, P95, P99, PER_1K, SLOWEST_P95, THROTTLED, WORST_HIT};
-use super::sweep::{Line, Spot, Sweep, SweepAxis, bare, spread};
+use super::sweep::{Line, Sweep, SweepAxis, SweptCell, bare, spread};
 use crate::report::chart::{
     Axis, Bar, Bars, Chart, Colour, Grid, Heat, LegendKey, Lines, Mark, Panel, Plot, Point, Row, Series,
     Spacing, Stroke, exact,
@@ -33,28 +33,32 @@ pub(super) fn of(sweep: &Sweep, findings: &[Finding]) -> Vec<Chart> {
 /// The cells that the answer chooses: one, or one for each of several circumstances.
 fn chosen<'a>(sweep: &'a Sweep, findings: &[Finding]) -> Line<'a> {
     let best = findings.iter().filter(|finding| finding.kind == FindingKind::Best && finding.answers);
-    best.flat_map(|best| &best.cells).map(|&cell| &sweep.spots[cell]).collect()
+    best.flat_map(|best| &best.cells).map(|&cell| &sweep.swept_cells[cell]).collect()
 }
 
 fn has_vendors(sweep: &Sweep) -> bool {
-    sweep.spots.iter().any(|spot| spot.cell.setup.provider != sweep.spots[0].cell.setup.provider)
+    sweep
+        .swept_cells
+        .iter()
+        .any(|swept| swept.cell.setup.provider != sweep.swept_cells[0].cell.setup.provider)
 }
 
 /// Whether the settings move the bill far more than the tail, so that cost is what decides.
 fn is_about_cost(sweep: &Sweep) -> bool {
-    let range =
-        |metric: Metric| metric.extremes(&sweep.spots).map_or(0.0, |[least, most]| metric.gap(least, most));
-    has_vendors(sweep) || range(Metric::cost(&sweep.spots)) > 1.5 * range(P95).max(0.1)
+    let range = |metric: Metric| {
+        metric.extremes(&sweep.swept_cells).map_or(0.0, |[least, most]| metric.gap(least, most))
+    };
+    has_vendors(sweep) || range(Metric::cost(&sweep.swept_cells)) > 1.5 * range(P95).max(0.1)
 }
 
 /// The counted cause that a finding gives for the step from the chosen cell to this one.
-fn fault(spot: &Spot, chosen: &Spot, findings: &[Finding]) -> Option<&'static str> {
-    let finding = findings
-        .iter()
-        .find(|finding| finding.kind == FindingKind::Change && finding.cells == [chosen.index, spot.index])?;
-    let is_colder = spot.hit_ratio.value < chosen.hit_ratio.value;
+fn fault(swept: &SweptCell, chosen: &SweptCell, findings: &[Finding]) -> Option<&'static str> {
+    let finding = findings.iter().find(|finding| {
+        finding.kind == FindingKind::Change && finding.cells == [chosen.index, swept.index]
+    })?;
+    let is_colder = swept.hit_ratio.value < chosen.hit_ratio.value;
     finding.causes.iter().find_map(|&cause| match cause {
-        "queue" => (P95.figure(spot).value > P95.figure(chosen).value).then_some("requests queue"),
+        "queue" => (P95.figure(swept).value > P95.figure(chosen).value).then_some("requests queue"),
         "expired" => is_colder.then_some("entries expire"),
         "evicted" => is_colder.then_some("entries are evicted"),
         _ => CAUSES
@@ -67,10 +71,10 @@ fn fault(spot: &Spot, chosen: &Spot, findings: &[Finding]) -> Option<&'static st
 
 fn intervals(sweep: &Sweep, marks: &str) -> String {
     let mut text = String::new();
-    if sweep.spots.iter().any(|spot| spot.cell.trials > 1) {
+    if sweep.swept_cells.iter().any(|swept| swept.cell.trials > 1) {
         text += &format!("{marks} are 95% intervals, which cover sampling error and not the assumptions. ");
     }
-    if sweep.spots.iter().any(|spot| spot.cell.saturated) {
+    if sweep.swept_cells.iter().any(|swept| swept.cell.saturated) {
         text += "Where the fleet is overloaded, latency is left out. ";
     }
     text
@@ -78,7 +82,7 @@ fn intervals(sweep: &Sweep, marks: &str) -> String {
 
 fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<Chart> {
     let lines = sweep.some_lines(main, 3);
-    let timed = sweep.spots.iter().filter(|spot| spot.is_timed()).count();
+    let timed = sweep.swept_cells.iter().filter(|swept| swept.is_timed()).count();
     // Of keys, a tail that stays put is an answer too.
     if timed < 3
         || is_about_cost(sweep) && !main.is("buckets") && !main.is("key")
@@ -88,19 +92,19 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<
     }
     let chosen = chosen(sweep, findings);
     // The other chosen points are often too near for a long label, and the title names them.
-    let remark = |spot: &Spot| match chosen.first()? {
-        chosen if chosen.index == spot.index => Some("use this"),
-        chosen => fault(spot, chosen, findings),
+    let remark = |swept: &SweptCell| match chosen.first()? {
+        chosen if chosen.index == swept.index => Some("use this"),
+        chosen => fault(swept, chosen, findings),
     };
     let series = lines.iter().enumerate().map(|(index, line)| {
         let named = spread(line, MOST_LABELLED_POINTS / lines.len());
-        let points = line.iter().map(|spot| {
-            let label = if named.iter().any(|named| named.at == spot.at) { main.label(spot) } else { "" };
+        let points = line.iter().map(|swept| {
+            let label = if named.iter().any(|named| named.at == swept.at) { main.label(swept) } else { "" };
             Point {
-                x: P95.figure(spot),
-                y: HIT.figure(spot),
-                label: remark(spot)
-                    .map_or(label.into(), |remark| format!("{}: {remark}", bare(&main.phrase(spot)))),
+                x: P95.figure(swept),
+                y: HIT.figure(swept),
+                label: remark(swept)
+                    .map_or(label.into(), |remark| format!("{}: {remark}", bare(&main.phrase(swept)))),
             }
         });
         Series {
@@ -112,7 +116,7 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<
             ..Series::default()
         }
     });
-    let [fastest, slowest] = P95.extremes(&sweep.spots)?.map(|spot| P95.figure(spot).value);
+    let [fastest, slowest] = P95.extremes(&sweep.swept_cells)?.map(|swept| P95.figure(swept).value);
     let x =
         Axis { spacing: if slowest < fastest * 8.0 { Spacing::Fitted } else { Spacing::Wide }, ..P95.axis() };
     let panel =
@@ -124,10 +128,10 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<
     } else {
         format!("value of {}", main.name)
     };
-    let faults = sweep.spots.iter().filter(|_| main.is("buckets")).filter_map(|spot| {
+    let faults = sweep.swept_cells.iter().filter(|_| main.is("buckets")).filter_map(|swept| {
         let chosen = chosen.first()?;
-        let side = if main.number(spot) < main.number(chosen) { "too few" } else { "too many" };
-        Some(format!("With {side}, {}. ", fault(spot, chosen, findings)?))
+        let side = if main.number(swept) < main.number(chosen) { "too few" } else { "too many" };
+        Some(format!("With {side}, {}. ", fault(swept, chosen, findings)?))
     });
     let faults: String = faults.collect();
     Some(Chart {
@@ -137,7 +141,7 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<
             [_, _] | [_, _, _] if main.is("buckets") => {
                 let each = chosen
                     .iter()
-                    .map(|spot| format!("{} with {}", main.phrase(spot), sweep.name(spot, Some(main))));
+                    .map(|swept| format!("{} with {}", main.phrase(swept), sweep.name(swept, Some(main))));
                 format!("Use {}", list(&each.collect::<Vec<_>>()))
             }
             _ => "Hit ratio against the latency tail".into(),
@@ -156,13 +160,13 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
     // The points that the answer quotes are labelled with their values.
     let answers = findings.iter().filter(|finding| finding.answers);
     let quoted: Vec<usize> = answers.flat_map(|finding| finding.cells.iter().copied()).collect();
-    let point = |spot: &Spot, metric: Metric, stroke: Stroke| Point {
-        label: if stroke == Stroke::Solid && quoted.contains(&spot.index) {
-            metric.text(spot)
+    let point = |swept: &SweptCell, metric: Metric, stroke: Stroke| Point {
+        label: if stroke == Stroke::Solid && quoted.contains(&swept.index) {
+            metric.text(swept)
         } else {
             String::new()
         },
-        ..Point::new(main.number(spot), metric.figure(spot))
+        ..Point::new(main.number(swept), metric.figure(swept))
     };
     let lines = sweep.some_lines(main, MOST_LINES);
     let curve = |(index, line): (usize, &Line), metric: Metric, variant: &str, stroke: Stroke| Series {
@@ -171,7 +175,7 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
         colour: Colour::series(index),
         stroke,
         whiskers: false,
-        points: line.iter().map(|spot| point(spot, metric, stroke)).collect(),
+        points: line.iter().map(|swept| point(swept, metric, stroke)).collect(),
     };
     let panel = |y: Axis, strokes: &[(Metric, &str, Stroke)]| {
         let series = strokes.iter().filter(|(metric, ..)| metric.shows_in(sweep) || *metric == HIT);
@@ -196,7 +200,7 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
     } else {
         panel(P95.axis(), &[(P95, "", Stroke::Solid)])
     };
-    let cost = Metric::cost(&sweep.spots);
+    let cost = Metric::cost(&sweep.swept_cells);
     let alone = |metric: Metric| panel(metric.axis(), &[(metric, "", Stroke::Solid)]);
     let is_capacity = main.is("ptu") || main.is("tpm");
     let bill = (is_capacity || !main.is("buckets") && cost.moves_in(sweep)).then(|| alone(cost));
@@ -218,22 +222,22 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
     let mut marks = bucket_marks(sweep, main);
     let has_rule = !marks.is_empty();
     let chosen = chosen(sweep, findings);
-    marks.extend(chosen.iter().filter(|_| main.is("buckets")).map(|spot| {
+    marks.extend(chosen.iter().filter(|_| main.is("buckets")).map(|swept| {
         let with =
-            if chosen.len() > 1 { format!(" with {}", sweep.name(spot, Some(main))) } else { String::new() };
-        Mark::new(main.number(spot), format!("use {}{with}", main.label(spot)))
+            if chosen.len() > 1 { format!(" with {}", sweep.name(swept, Some(main))) } else { String::new() };
+        Mark::new(main.number(swept), format!("use {}{with}", main.label(swept)))
     }));
     if let [line] = &lines[..] {
         marks.extend(
             line.iter()
-                .find(|spot| spot.cell.saturated)
-                .map(|spot| Mark::new(main.number(spot), "overloaded")),
+                .find(|swept| swept.cell.saturated)
+                .map(|swept| Mark::new(main.number(swept), "overloaded")),
         );
     }
     Chart {
         name: "hit-and-latency".into(),
         title: format!("{subject} by {}, on {}", main.noun(), sweep.fleet()),
-        subtitle: match sweep.spots[0].cell.setup.overflow_rpm.filter(|_| has_rule) {
+        subtitle: match sweep.swept_cells[0].cell.setup.overflow_rpm.filter(|_| has_rule) {
             None if is_capacity && !THROTTLED.shows_in(sweep) => {
                 "Every capacity tried refuses under 0.1% of requests.".into()
             }
@@ -250,16 +254,17 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
 
 /// The rule-of-thumb counts, where every cell has the same.
 fn bucket_marks(sweep: &Sweep, main: &SweepAxis) -> Vec<Mark> {
-    let counts =
-        |spot: &Spot| (spot.cell.rule_of_thumb.minimum_buckets, spot.cell.rule_of_thumb.recommended_buckets);
-    let (minimum, recommended) = counts(&sweep.spots[0]);
-    let applies = |spot: &Spot| {
-        spot.cell.rule_of_thumb.prefix_rpm > 0.0
-            && spot.cell.setup.overflow_rpm.is_some()
-            && counts(spot) == (minimum, recommended)
+    let counts = |swept: &SweptCell| {
+        (swept.cell.rule_of_thumb.minimum_buckets, swept.cell.rule_of_thumb.recommended_buckets)
+    };
+    let (minimum, recommended) = counts(&sweep.swept_cells[0]);
+    let applies = |swept: &SweptCell| {
+        swept.cell.rule_of_thumb.prefix_rpm > 0.0
+            && swept.cell.setup.overflow_rpm.is_some()
+            && counts(swept) == (minimum, recommended)
     };
     let mark = |count: u32, name: &str| Mark::new(count.into(), format!("{name} {count}"));
-    match main.is("buckets") && sweep.spots.iter().all(applies) {
+    match main.is("buckets") && sweep.swept_cells.iter().all(applies) {
         false => vec![],
         true if minimum == recommended => vec![mark(minimum, "rule of thumb")],
         true => vec![mark(minimum, "minimum"), mark(recommended, "with headroom")],
@@ -269,9 +274,9 @@ fn bucket_marks(sweep: &Sweep, main: &SweepAxis) -> Vec<Mark> {
 /// A row for each cell, where the settings are names and not a scale.
 fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
     // Totals would blend workloads that fare differently.
-    let workloads = sweep.spots[0].cell.workloads.len();
-    let by_workload = workloads > 1 && workloads * sweep.spots.len() <= breakdowns::MOST_ROWS;
-    let cost = if by_workload { PER_1K } else { Metric::cost(&sweep.spots) };
+    let workloads = sweep.swept_cells[0].cell.workloads.len();
+    let by_workload = workloads > 1 && workloads * sweep.swept_cells.len() <= breakdowns::MOST_ROWS;
+    let cost = if by_workload { PER_1K } else { Metric::cost(&sweep.swept_cells) };
     let mut columns = vec![(HIT, Colour::BLUE), (P95, Colour::RED), (cost, Colour::GREEN)];
     let mut subject = "Hit ratio, latency tail and cost";
     if has_vendors(sweep) {
@@ -283,15 +288,15 @@ fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
     }
     columns.extend(THROTTLED.shows_in(sweep).then_some((THROTTLED, Colour::PINK)));
     let wide_runs = findings.iter().any(|finding| finding.kind == FindingKind::OneRun);
-    let bars = |spot: &Spot| {
+    let bars = |swept: &SweptCell| {
         let bar = |&(metric, colour): &(Metric, Colour)| {
-            let Some(figure) = metric.of(spot) else {
-                return Bar { text: spot.absence().into(), ..Bar::default() };
+            let Some(figure) = metric.of(swept) else {
+                return Bar { text: swept.absence().into(), ..Bar::default() };
             };
             let mut bar = Bar::of(LegendKey::new("", colour), figure, metric.unit);
             let beside = |name: &str, colour: Colour, other: Metric| {
                 other
-                    .of(spot)
+                    .of(swept)
                     .filter(|_| !by_workload || other == CEILING)
                     .map(|at| (LegendKey::new(name, colour), exact(at.value)))
             };
@@ -301,7 +306,7 @@ fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
             } else if metric == P95 {
                 bar.dots.extend(beside("worst tenant", Colour::ORANGE, SLOWEST_P95));
                 if wide_runs {
-                    bar.interval = Some((spot.ttft_s.p95.trial_low, spot.ttft_s.p95.trial_high));
+                    bar.interval = Some((swept.ttft_s.p95.trial_low, swept.ttft_s.p95.trial_high));
                 }
             }
             bar
@@ -310,12 +315,13 @@ fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
     };
     let (rows, remark) = if by_workload {
         let each = (0..workloads)
-            .flat_map(|index| sweep.spots.iter().filter_map(move |spot| spot.workloads().nth(index)));
-        let row = |spot: Spot| {
-            let (workload, setting) = (spot.workload.unwrap_or_default().to_owned(), sweep.name(&spot, None));
+            .flat_map(|index| sweep.swept_cells.iter().filter_map(move |swept| swept.workloads().nth(index)));
+        let row = |swept: SweptCell| {
+            let (workload, setting) =
+                (swept.workload.unwrap_or_default().to_owned(), sweep.name(&swept, None));
             match setting.is_empty() {
-                true => Row { group: setting, label: workload, bars: bars(&spot) },
-                false => Row { group: workload, label: setting, bars: bars(&spot) },
+                true => Row { group: setting, label: workload, bars: bars(&swept) },
+                false => Row { group: workload, label: setting, bars: bars(&swept) },
             }
         };
         (each.map(row).collect(), String::new())
@@ -336,7 +342,7 @@ fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
 }
 
 fn heat_map(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
-    if sweep.axes.len() < 2 || sweep.spots.len() < 6 {
+    if sweep.axes.len() < 2 || sweep.swept_cells.len() < 6 {
         return None;
     }
     let lines: Vec<Line> = sweep
@@ -347,12 +353,13 @@ fn heat_map(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
     if lines.iter().any(|line| line.len() != lines[0].len()) {
         return None;
     }
-    let cost = Metric::cost(&sweep.spots);
+    let cost = Metric::cost(&sweep.swept_cells);
     let figures = [(HIT, Colour::BLUE), (P95, Colour::RED), (THROTTLED, Colour::PINK), (cost, Colour::GREEN)];
     let figures = figures.into_iter().filter(|(metric, _)| *metric == HIT || metric.moves_in(sweep)).take(3);
     let grids = figures.map(|(metric, colour)| {
-        let value =
-            |spot: &&Spot| metric.of(spot).map(|figure| figure.value).ok_or(spot.absence().to_owned());
+        let value = |swept: &&SweptCell| {
+            metric.of(swept).map(|figure| figure.value).ok_or(swept.absence().to_owned())
+        };
         let spacing = if metric == HIT { Spacing::Fitted } else { metric.axis().spacing };
         let values = lines.iter().map(|line| line.iter().map(value).collect()).collect();
         Grid { axis: Axis { spacing, ..metric.axis() }, colour, values }
@@ -367,7 +374,7 @@ fn heat_map(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
         footnote: sweep.footnote(&sweep.left_out(shown)),
         plot: Plot::Heat(Heat {
             x_title: main.title(),
-            columns: lines[0].iter().map(|spot| main.label(spot).to_owned()).collect(),
+            columns: lines[0].iter().map(|swept| main.label(swept).to_owned()).collect(),
             rows: lines.iter().map(|line| sweep.name(line[0], Some(main))).collect(),
             grids: grids.collect(),
         }),

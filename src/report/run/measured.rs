@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::sweep::{Spot, Sweep, spread};
+use super::sweep::{Sweep, SweptCell, spread};
 use crate::report::chart::{Axis, Bar, Bars, Colour, LegendKey, Plot, Row, Spacing, exact};
 use crate::report::format::{Unit, list, one_line};
 use crate::report::{Chart, Column, Report, Table, TableEntry};
@@ -28,7 +28,7 @@ const METRICS: [Metric; 5] = [
 struct Subject<'a> {
     label: String,
     measured: Value,
-    simulated: Vec<(&'a Spot<'a>, &'a Figures)>,
+    simulated: Vec<(&'a SweptCell<'a>, &'a Figures)>,
 }
 
 /// One metric of every subject that has it: a label, the measurement, and each setting's figure,
@@ -53,8 +53,8 @@ pub(super) fn add(report: &mut Report, result: &RunResult, sweep: &Sweep) {
     sources.dedup();
     let mut origin =
         if sources.is_empty() { String::new() } else { format!("Measured in {}. ", list(&sources)) };
-    if settings.len() > 1 && settings.len() < sweep.spots.len() {
-        origin += &format!("{} of the {} settings are compared. ", settings.len(), sweep.spots.len());
+    if settings.len() > 1 && settings.len() < sweep.swept_cells.len() {
+        origin += &format!("{} of the {} settings are compared. ", settings.len(), sweep.swept_cells.len());
     }
     report.sentences.splice(..0, comparisons.iter().rev().map(|comparison| comparison.sentence(&settings)));
     report.tables.splice(..0, comparisons.iter().map(|comparison| comparison.table(&settings)));
@@ -68,24 +68,25 @@ pub(super) fn add(report: &mut Report, result: &RunResult, sweep: &Sweep) {
 /// The settings are rival accounts of the same measurements, unless the cases bring their own.
 fn subjects<'a>(scenario: &Value, sweep: &'a Sweep) -> (Vec<String>, Vec<Subject<'a>>) {
     let workloads = scenario["workload"].as_array().map_or(&[][..], Vec::as_slice);
-    let subject = |spots: &[&'a Spot], index: usize| {
-        let figures = |spot: &&'a Spot<'a>| {
-            (*spot, spot.cell.workloads.get(index).map_or(&spot.cell.figures, |own| &own.figures))
+    let subject = |swept_cells: &[&'a SweptCell], index: usize| {
+        let figures = |swept: &&'a SweptCell<'a>| {
+            (*swept, swept.cell.workloads.get(index).map_or(&swept.cell.figures, |own| &own.figures))
         };
         Subject {
             label: one_line(workloads[index]["name"].as_str().unwrap_or_default()),
-            measured: measured(scenario, &workloads[index], spots[0]),
-            simulated: spots.iter().map(figures).collect(),
+            measured: measured(scenario, &workloads[index], swept_cells[0]),
+            simulated: swept_cells.iter().map(figures).collect(),
         }
     };
-    let spots: Vec<&Spot> = sweep.spots.iter().collect();
-    let differ = |pair: &[&Spot]| {
+    let swept_cells: Vec<&SweptCell> = sweep.swept_cells.iter().collect();
+    let differ = |pair: &[&SweptCell]| {
         workloads.iter().any(|of| measured(scenario, of, pair[0]) != measured(scenario, of, pair[1]))
     };
-    if spots.windows(2).any(differ) {
-        let pairs = spots.iter().flat_map(|spot| (0..workloads.len()).map(move |index| (*spot, index)));
-        let subjects = pairs.map(|(spot, index)| {
-            let (subject, setting) = (subject(&[spot], index), sweep.name(spot, None));
+    if swept_cells.windows(2).any(differ) {
+        let pairs =
+            swept_cells.iter().flat_map(|swept| (0..workloads.len()).map(move |index| (*swept, index)));
+        let subjects = pairs.map(|(swept, index)| {
+            let (subject, setting) = (subject(&[swept], index), sweep.name(swept, None));
             Subject {
                 label: if workloads.len() > 1 { format!("{setting}: {}", subject.label) } else { setting },
                 ..subject
@@ -93,17 +94,21 @@ fn subjects<'a>(scenario: &Value, sweep: &'a Sweep) -> (Vec<String>, Vec<Subject
         });
         return (vec!["simulated".into()], subjects.collect());
     }
-    let spots = spread(&spots, MOST_SETTINGS);
-    let name = |spot: &&Spot| if spots.len() > 1 { sweep.name(spot, None) } else { "simulated".into() };
+    let swept_cells = spread(&swept_cells, MOST_SETTINGS);
+    let name =
+        |swept: &&SweptCell| if swept_cells.len() > 1 { sweep.name(swept, None) } else { "simulated".into() };
     (
-        spots.iter().map(name).collect(),
-        (0..workloads.len()).filter(|_| !spots.is_empty()).map(|index| subject(&spots, index)).collect(),
+        swept_cells.iter().map(name).collect(),
+        (0..workloads.len())
+            .filter(|_| !swept_cells.is_empty())
+            .map(|index| subject(&swept_cells, index))
+            .collect(),
     )
 }
 
 /// A workload's `measured`, after the changes that a cell's case and axes make to it.
-fn measured(scenario: &Value, workload: &Value, spot: &Spot) -> Value {
-    let settings = &spot.cell.settings;
+fn measured(scenario: &Value, workload: &Value, swept: &SweptCell) -> Value {
+    let settings = &swept.cell.settings;
     let mut cases = scenario["case"].as_array().into_iter().flatten();
     let case = cases.find(|case| Some(&case["name"]) == settings.get("case")).and_then(Value::as_object);
     let mut measured = workload["measured"].clone();
@@ -124,8 +129,8 @@ fn measured(scenario: &Value, workload: &Value, spot: &Spot) -> Value {
 impl Comparison {
     fn new((field, name, figure): &Metric, subjects: &[Subject]) -> Option<Self> {
         let unit = if field.ends_with("_s") { Unit::Seconds } else { Unit::Share };
-        let simulated = |(spot, figures): &(&Spot, &Figures)| {
-            let is_known = figures.requests > 0 && (unit == Unit::Share || spot.is_timed());
+        let simulated = |(swept, figures): &(&SweptCell, &Figures)| {
+            let is_known = figures.requests > 0 && (unit == Unit::Share || swept.is_timed());
             if is_known { figure(figures).value } else { f64::NAN }
         };
         let row = |subject: &Subject| {

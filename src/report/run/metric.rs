@@ -1,6 +1,6 @@
 //! The figures that cells are compared by.
 
-use super::sweep::{Spot, Sweep, highest};
+use super::sweep::{Sweep, SweptCell, highest};
 use crate::compare::Contrast;
 use crate::report::chart::{Axis, Spacing, exact};
 use crate::report::format::Unit;
@@ -17,7 +17,7 @@ pub(super) struct Metric {
     pub unit: Unit,
     /// The least difference that matters: in points for a share, and as a ratio for the rest.
     tolerance: f64,
-    read: fn(&Spot) -> Option<Figure>,
+    read: fn(&SweptCell) -> Option<Figure>,
 }
 
 pub(super) const HIT: Metric = Metric {
@@ -26,20 +26,20 @@ pub(super) const HIT: Metric = Metric {
     noun: "the hit ratio",
     unit: Unit::Share,
     tolerance: 0.005,
-    read: |spot| (spot.requests > 0).then_some(spot.hit_ratio),
+    read: |swept| (swept.requests > 0).then_some(swept.hit_ratio),
 };
 pub(super) const CEILING: Metric = Metric {
     path: "hit_ceiling",
     title: "Perfect cache",
     noun: "a perfect cache's hit ratio",
-    read: |spot| (spot.requests > 0).then_some(spot.hit_ceiling),
+    read: |swept| (swept.requests > 0).then_some(swept.hit_ceiling),
     ..HIT
 };
 pub(super) const REQUEST_HITS: Metric = Metric {
     path: "request_hit_ratio",
     title: "Requests with a hit",
     noun: "the share of requests with a hit",
-    read: |spot| (spot.requests > 0).then_some(spot.request_hit_ratio),
+    read: |swept| (swept.requests > 0).then_some(swept.request_hit_ratio),
     ..HIT
 };
 pub(super) const WORST_HIT: Metric = Metric {
@@ -47,7 +47,7 @@ pub(super) const WORST_HIT: Metric = Metric {
     title: "Worst tenant's hit ratio",
     noun: "the worst tenant's hit ratio",
     tolerance: 0.02,
-    read: |spot| spot.cell.worst_tenant.as_ref().map(|tenant| tenant.hit_ratio),
+    read: |swept| swept.cell.worst_tenant.as_ref().map(|tenant| tenant.hit_ratio),
     ..HIT
 };
 pub(super) const THROTTLED: Metric = Metric {
@@ -55,7 +55,7 @@ pub(super) const THROTTLED: Metric = Metric {
     title: "Requests refused with a 429",
     noun: "the share of requests that get a 429",
     tolerance: 0.002,
-    read: |spot| Some(spot.throttled_share),
+    read: |swept| Some(swept.throttled_share),
     ..HIT
 };
 pub(super) const P95: Metric = Metric {
@@ -64,27 +64,27 @@ pub(super) const P95: Metric = Metric {
     noun: "TTFT p95",
     unit: Unit::Seconds,
     tolerance: 0.05,
-    read: |spot| spot.is_timed().then_some(spot.ttft_s.p95.figure),
+    read: |swept| swept.is_timed().then_some(swept.ttft_s.p95.figure),
 };
 pub(super) const P50: Metric = Metric {
     path: "ttft_s.p50",
     title: "Time to first token, p50",
     noun: "TTFT p50",
-    read: |spot| spot.is_timed().then_some(spot.ttft_s.p50.figure),
+    read: |swept| swept.is_timed().then_some(swept.ttft_s.p50.figure),
     ..P95
 };
 pub(super) const P99: Metric = Metric {
     path: "ttft_s.p99",
     title: "Time to first token, p99",
     noun: "TTFT p99",
-    read: |spot| spot.is_timed().then_some(spot.ttft_s.p99.figure),
+    read: |swept| swept.is_timed().then_some(swept.ttft_s.p99.figure),
     ..P95
 };
 pub(super) const WAIT: Metric = Metric {
     path: "wait_s.p95",
     title: "Wait in a queue, p95",
     noun: "the p95 wait in a machine's queue",
-    read: |spot| spot.is_timed().then_some(spot.wait_s.p95.figure),
+    read: |swept| swept.is_timed().then_some(swept.wait_s.p95.figure),
     ..P95
 };
 pub(super) const SLOWEST_P95: Metric = Metric {
@@ -92,8 +92,8 @@ pub(super) const SLOWEST_P95: Metric = Metric {
     title: "Slowest tenant's p95",
     noun: "the slowest tenant's TTFT p95",
     tolerance: 0.1,
-    read: |spot| {
-        spot.cell.slowest_tenant.as_ref().filter(|_| spot.is_timed()).map(|tenant| tenant.ttft_p95_s)
+    read: |swept| {
+        swept.cell.slowest_tenant.as_ref().filter(|_| swept.is_timed()).map(|tenant| tenant.ttft_p95_s)
     },
     ..P95
 };
@@ -103,15 +103,15 @@ pub(super) const MONTHLY: Metric = Metric {
     noun: "the monthly bill",
     unit: Unit::Usd,
     tolerance: 0.01,
-    read: |spot| {
-        (spot.requests > 0 || spot.cell.usd_per_month.value > 0.0).then_some(spot.cell.usd_per_month)
+    read: |swept| {
+        (swept.requests > 0 || swept.cell.usd_per_month.value > 0.0).then_some(swept.cell.usd_per_month)
     },
 };
 pub(super) const PER_1K: Metric = Metric {
     path: "usd_per_1k_requests",
     title: "Cost of 1,000 requests",
     noun: "the cost of 1,000 requests",
-    read: |spot| (spot.requests > 0).then_some(spot.usd_per_1k_requests),
+    read: |swept| (swept.requests > 0).then_some(swept.usd_per_1k_requests),
     ..MONTHLY
 };
 
@@ -127,36 +127,36 @@ impl PartialEq for Metric {
 impl Metric {
     /// A month's bill compares cells fairly only where they are sent the same traffic. Between models
     /// the bill is the whole answer, so less of a gap is let pass.
-    pub(super) fn cost<'a>(spots: impl IntoIterator<Item = &'a Spot<'a>>) -> Self {
-        let served: Vec<&Spot> = spots.into_iter().filter(|spot| spot.requests > 0).collect();
-        let has_models = served.iter().any(|spot| spot.cell.setup.model != served[0].cell.setup.model);
-        let sent = served.iter().map(|spot| spot.rpm.value / (1.0 - spot.failed_share.value));
+    pub(super) fn cost<'a>(swept_cells: impl IntoIterator<Item = &'a SweptCell<'a>>) -> Self {
+        let served: Vec<&SweptCell> = swept_cells.into_iter().filter(|swept| swept.requests > 0).collect();
+        let has_models = served.iter().any(|swept| swept.cell.setup.model != served[0].cell.setup.model);
+        let sent = served.iter().map(|swept| swept.rpm.value / (1.0 - swept.failed_share.value));
         let (least, most) =
             sent.fold((f64::INFINITY, 0.0), |(least, most), rpm| (rpm.min(least), rpm.max(most)));
         let allowed = if has_models { 1.02 } else { 1.15 };
         if most > allowed * least { PER_1K } else { MONTHLY }
     }
 
-    pub(super) fn of(&self, spot: &Spot) -> Option<Figure> {
-        (self.read)(spot)
+    pub(super) fn of(&self, swept: &SweptCell) -> Option<Figure> {
+        (self.read)(swept)
     }
 
     /// NaN where the cell has no such figure.
-    pub(super) fn figure(&self, spot: &Spot) -> Figure {
-        self.of(spot).unwrap_or(exact(f64::NAN))
+    pub(super) fn figure(&self, swept: &SweptCell) -> Figure {
+        self.of(swept).unwrap_or(exact(f64::NAN))
     }
 
-    pub(super) fn text(&self, spot: &Spot) -> String {
-        self.of(spot).map_or(spot.absence().into(), |figure| self.unit.format(figure.value))
+    pub(super) fn text(&self, swept: &SweptCell) -> String {
+        self.of(swept).map_or(swept.absence().into(), |figure| self.unit.format(figure.value))
     }
 
     /// Whether any cell has more than a trace of it.
     pub(super) fn shows_in(&self, sweep: &Sweep) -> bool {
-        sweep.spots.iter().any(|spot| self.of(spot).is_some_and(|figure| figure.value >= TRACE))
+        sweep.swept_cells.iter().any(|swept| self.of(swept).is_some_and(|figure| figure.value >= TRACE))
     }
 
     /// What the paired interval says of the step between two cells, if both have the figure.
-    pub(super) fn change(&self, from: &Spot, to: &Spot) -> Option<Contrast> {
+    pub(super) fn change(&self, from: &SweptCell, to: &SweptCell) -> Option<Contrast> {
         let (mut before, mut after) = (self.of(from)?, self.of(to)?);
         if before.low.is_none() || after.low.is_none() {
             return Some(Contrast::Unclear);
@@ -172,13 +172,13 @@ impl Metric {
         Some(Contrast::between(&after, &before, self.tolerance))
     }
 
-    pub(super) fn differs(&self, a: &Spot, b: &Spot) -> bool {
+    pub(super) fn differs(&self, a: &SweptCell, b: &SweptCell) -> bool {
         matches!(self.change(a, b), Some(Contrast::Higher | Contrast::Lower))
     }
 
     /// How far apart two estimates are, in points of a share or as the logarithm of a ratio. It is
     /// zero where that is too little to matter, and says nothing of how sure the gap is.
-    pub(super) fn gap(&self, a: &Spot, b: &Spot) -> f64 {
+    pub(super) fn gap(&self, a: &SweptCell, b: &SweptCell) -> f64 {
         let (Some(a), Some(b)) = (self.of(a), self.of(b)) else { return 0.0 };
         let gap = match self.unit {
             Unit::Share => (a.value - b.value).abs(),
@@ -187,19 +187,21 @@ impl Metric {
         if gap < self.tolerance { 0.0 } else { gap }
     }
 
-    /// The spots with the least and the most of it.
+    /// The swept_cells with the least and the most of it.
     pub(super) fn extremes<'a>(
         &self,
-        spots: impl IntoIterator<Item = &'a Spot<'a>>,
-    ) -> Option<[&'a Spot<'a>; 2]> {
-        let spots: Vec<&Spot> = spots.into_iter().filter(|spot| self.of(spot).is_some()).collect();
-        let end = |sign: f64| highest(&spots, |spot| sign * self.figure(spot).value).copied();
+        swept_cells: impl IntoIterator<Item = &'a SweptCell<'a>>,
+    ) -> Option<[&'a SweptCell<'a>; 2]> {
+        let swept_cells: Vec<&SweptCell> =
+            swept_cells.into_iter().filter(|swept| self.of(swept).is_some()).collect();
+        let end = |sign: f64| highest(&swept_cells, |swept| sign * self.figure(swept).value).copied();
         Some([end(-1.0)?, end(1.0)?])
     }
 
     /// Whether it varies by enough to see on a chart.
     pub(super) fn moves_in(&self, sweep: &Sweep) -> bool {
-        self.extremes(&sweep.spots).is_some_and(|[least, most]| self.gap(least, most) >= 3.0 * self.tolerance)
+        self.extremes(&sweep.swept_cells)
+            .is_some_and(|[least, most]| self.gap(least, most) >= 3.0 * self.tolerance)
     }
 
     pub(super) fn axis(&self) -> Axis {

@@ -21,7 +21,7 @@ pub(super) struct SweepAxis {
 }
 
 /// A cell, and which value of each axis it has.
-pub(super) struct Spot<'a> {
+pub(super) struct SweptCell<'a> {
     pub cell: &'a Cell,
     /// The cell's place in the result.
     pub index: usize,
@@ -32,11 +32,11 @@ pub(super) struct Spot<'a> {
 }
 
 /// Cells that differ along one axis only, in its order.
-pub(super) type Line<'a> = Vec<&'a Spot<'a>>;
+pub(super) type Line<'a> = Vec<&'a SweptCell<'a>>;
 
 pub(super) struct Sweep<'a> {
     pub axes: Vec<SweepAxis>,
-    pub spots: Vec<Spot<'a>>,
+    pub swept_cells: Vec<SweptCell<'a>>,
     pub question: Option<&'a str>,
     cases: &'a Value,
     /// The cells send requests of about one size, so they are choices and not different workloads.
@@ -92,18 +92,18 @@ impl SweepAxis {
         bare(&capitalised(&self.noun()))
     }
 
-    pub(super) fn label(&self, spot: &Spot) -> &str {
-        &self.labels[spot.at[self.index]]
+    pub(super) fn label(&self, swept: &SweptCell) -> &str {
+        &self.labels[swept.at[self.index]]
     }
 
-    pub(super) fn number(&self, spot: &Spot) -> f64 {
-        let place = spot.at[self.index];
+    pub(super) fn number(&self, swept: &SweptCell) -> f64 {
+        let place = swept.at[self.index];
         self.numbers.as_ref().map_or(place as f64, |(numbers, _)| numbers[place])
     }
 
-    /// A spot's value as a noun phrase: `8 buckets`, `` `24h` ``, `` `key = tenant` ``.
-    pub(super) fn phrase(&self, spot: &Spot) -> String {
-        let label = self.label(spot).replace('`', "'");
+    /// A swept's value as a noun phrase: `8 buckets`, `` `24h` ``, `` `key = tenant` ``.
+    pub(super) fn phrase(&self, swept: &SweptCell) -> String {
+        let label = self.label(swept).replace('`', "'");
         let is_number = label.starts_with(|c: char| c.is_ascii_digit());
         match self.name.as_str() {
             "buckets" | "deployments" | "turns" | "tenants" | "prefixes" if is_number => {
@@ -125,10 +125,16 @@ impl SweepAxis {
 impl<'a> Sweep<'a> {
     pub(super) fn new(result: &'a RunResult) -> Self {
         let cells = &result.cells;
-        let mut spots: Vec<Spot> = cells
+        let mut swept_cells: Vec<SweptCell> = cells
             .iter()
             .enumerate()
-            .map(|(index, cell)| Spot { cell, index, workload: None, figures: &cell.figures, at: Vec::new() })
+            .map(|(index, cell)| SweptCell {
+                cell,
+                index,
+                workload: None,
+                figures: &cell.figures,
+                at: Vec::new(),
+            })
             .collect();
         let mut axes = Vec::new();
         for path in distinct(cells.iter().flat_map(|cell| cell.settings.keys().cloned())) {
@@ -143,14 +149,20 @@ impl<'a> Sweep<'a> {
             let at: Vec<usize> = at.collect();
             if values.len() > 1 {
                 axes.push(SweepAxis::new(axes.len(), &path, &values));
-                spots.iter_mut().zip(at).for_each(|(spot, place)| spot.at.push(place));
+                swept_cells.iter_mut().zip(at).for_each(|(swept, place)| swept.at.push(place));
             }
         }
-        let served = spots.iter().filter(|spot| spot.requests > 0);
-        let sizes = served.map(Spot::mean_input);
+        let served = swept_cells.iter().filter(|swept| swept.requests > 0);
+        let sizes = served.map(SweptCell::mean_input);
         let is_like_for_like =
             sizes.clone().fold(0.0, f64::max) <= 1.25 * sizes.fold(f64::INFINITY, f64::min);
-        Self { axes, spots, question: result.question(), cases: &result.scenario["case"], is_like_for_like }
+        Self {
+            axes,
+            swept_cells,
+            question: result.question(),
+            cases: &result.scenario["case"],
+            is_like_for_like,
+        }
     }
 
     /// The axis that charts run along: bucket counts, or else the longest curve, or the longest.
@@ -168,24 +180,24 @@ impl<'a> Sweep<'a> {
         axis.is("case") && self.axes.len() > 1 && !self.is_like_for_like
     }
 
-    /// The paths that a spot's value of an axis sets: the axis's own, or all of its case's.
-    fn paths<'s>(&'s self, axis: &'s SweepAxis, spot: &Spot) -> Vec<&'s str> {
+    /// The paths that a swept's value of an axis sets: the axis's own, or all of its case's.
+    fn paths<'s>(&'s self, axis: &'s SweepAxis, swept: &SweptCell) -> Vec<&'s str> {
         let mut cases = self.cases.as_array().into_iter().flatten().filter_map(Value::as_object);
-        match cases.find(|case| axis.path == "case" && case.get("name") == spot.cell.settings.get("case")) {
+        match cases.find(|case| axis.path == "case" && case.get("name") == swept.cell.settings.get("case")) {
             Some(case) => case.keys().map(String::as_str).filter(|path| *path != "name").collect(),
             None => vec![&axis.path],
         }
     }
 
     /// Whether that value leaves the model, the deployment and the fleet as they are.
-    pub(super) fn changes_only_traffic(&self, axis: &SweepAxis, spot: &Spot) -> bool {
+    pub(super) fn changes_only_traffic(&self, axis: &SweepAxis, swept: &SweptCell) -> bool {
         let tables = ["workload", "retention", "cache", "gateway"];
-        self.paths(axis, spot).iter().all(|path| tables.iter().any(|table| path.starts_with(table)))
+        self.paths(axis, swept).iter().all(|path| tables.iter().any(|table| path.starts_with(table)))
     }
 
     /// Whether that value is an assumption about the provider, which no team can choose.
-    pub(super) fn changes_fleet(&self, axis: &SweepAxis, spot: &Spot) -> bool {
-        self.paths(axis, spot)
+    pub(super) fn changes_fleet(&self, axis: &SweepAxis, swept: &SweptCell) -> bool {
+        self.paths(axis, swept)
             .iter()
             .any(|path| ["fleet", "cache", "ptu."].iter().any(|table| path.starts_with(table)))
     }
@@ -206,58 +218,61 @@ impl<'a> Sweep<'a> {
 
     pub(super) fn lines(&self, along: &SweepAxis) -> Vec<Line<'_>> {
         let (mut lines, mut places): (Vec<Line>, _) = (Vec::new(), FxHashMap::default());
-        for spot in &self.spots {
-            let mut others = spot.at.clone();
+        for swept in &self.swept_cells {
+            let mut others = swept.at.clone();
             others.remove(along.index);
             let place = *places.entry(others).or_insert(lines.len());
             lines.resize_with(lines.len().max(place + 1), Vec::new);
-            lines[place].push(spot);
+            lines[place].push(swept);
         }
         lines.iter_mut().for_each(|line| line.sort_by(|a, b| along.number(a).total_cmp(&along.number(b))));
         lines
     }
 
-    /// The spots in which a request was served.
-    pub(super) fn served(&self) -> impl Iterator<Item = &Spot<'a>> {
-        self.spots.iter().filter(|spot| spot.requests > 0)
+    /// The swept_cells in which a request was served.
+    pub(super) fn served(&self) -> impl Iterator<Item = &SweptCell<'a>> {
+        self.swept_cells.iter().filter(|swept| swept.requests > 0)
     }
 
-    /// A spot's settings for a sentence, leaving out the axis that the sentence runs along.
-    pub(super) fn phrase(&self, spot: &Spot, except: Option<&SweepAxis>) -> String {
-        list(&self.phrases(spot, except))
+    /// A swept's settings for a sentence, leaving out the axis that the sentence runs along.
+    pub(super) fn phrase(&self, swept: &SweptCell, except: Option<&SweepAxis>) -> String {
+        list(&self.phrases(swept, except))
     }
 
     /// The same for a chart, without quotes.
-    pub(super) fn name(&self, spot: &Spot, except: Option<&SweepAxis>) -> String {
-        bare(&self.phrases(spot, except).join(", "))
+    pub(super) fn name(&self, swept: &SweptCell, except: Option<&SweepAxis>) -> String {
+        bare(&self.phrases(swept, except).join(", "))
     }
 
-    fn phrases(&self, spot: &Spot, except: Option<&SweepAxis>) -> Vec<String> {
+    fn phrases(&self, swept: &SweptCell, except: Option<&SweepAxis>) -> Vec<String> {
         let axes = self.axes.iter().filter(|axis| except.is_none_or(|except| except.index != axis.index));
-        axes.map(|axis| axis.phrase(spot)).collect()
+        axes.map(|axis| axis.phrase(swept)).collect()
     }
 
     /// `with 8 buckets, CLAUSE`, or the clause alone where there is nothing to tell apart.
-    pub(super) fn with(&self, spot: &Spot, except: Option<&SweepAxis>, clause: &str) -> String {
-        let phrase = self.phrase(spot, except);
+    pub(super) fn with(&self, swept: &SweptCell, except: Option<&SweepAxis>, clause: &str) -> String {
+        let phrase = self.phrase(swept, except);
         if phrase.is_empty() { clause.to_owned() } else { format!("with {phrase}, {clause}") }
     }
 
     /// Each different value of something, or just how many there are.
     fn each(&self, plural: &str, of: impl Fn(&Cell) -> String) -> String {
-        let values = distinct(self.spots.iter().map(|spot| of(spot.cell)));
+        let values = distinct(self.swept_cells.iter().map(|swept| of(swept.cell)));
         if values.len() > 3 { format!("{} {plural}", values.len()) } else { list(&values) }
     }
 
     fn range(&self, of: impl Fn(&Cell) -> u32, noun: &str) -> String {
-        let values = || self.spots.iter().map(|spot| u64::from(of(spot.cell)));
+        let values = || self.swept_cells.iter().map(|swept| u64::from(of(swept.cell)));
         let (least, most) = (values().min().unwrap_or(0), values().max().unwrap_or(0));
         if least == most { count(most, noun) } else { format!("{least}–{}", count(most, noun)) }
     }
 
     /// `` the `busy` fleet ``.
     pub(super) fn fleet(&self) -> String {
-        let several = self.spots.iter().any(|spot| spot.cell.setup.fleet != self.spots[0].cell.setup.fleet);
+        let several = self
+            .swept_cells
+            .iter()
+            .any(|swept| swept.cell.setup.fleet != self.swept_cells[0].cell.setup.fleet);
         let names = self.each("different", |cell| format!("`{}`", cell.setup.fleet));
         if names.starts_with('`') {
             format!("the {names} fleet{}", if several { "s" } else { "" })
@@ -273,7 +288,7 @@ impl<'a> Sweep<'a> {
 
     /// What was run, in a line.
     fn setup(&self) -> String {
-        let setups = || self.spots.iter().map(|spot| &spot.cell.setup);
+        let setups = || self.swept_cells.iter().map(|swept| &swept.cell.setup);
         let models = words::hosted_models(setups());
         let models = if models.len() > 3 { count(models.len() as u64, "model") } else { list(&models) };
         let retention = match &distinct(setups().map(|setup| setup.retention.clone()))[..] {
@@ -289,7 +304,7 @@ impl<'a> Sweep<'a> {
 
     /// Says so where a chart has room for only some of what was run.
     pub(super) fn left_out(&self, shown: usize) -> String {
-        match self.spots.len() {
+        match self.swept_cells.len() {
             all if shown < all => format!("Shows {shown} of {all} settings; results.json has them all. "),
             _ => String::new(),
         }
@@ -298,17 +313,17 @@ impl<'a> Sweep<'a> {
     /// What a chart must say to stand alone, after any remarks of its own.
     pub(super) fn footnote(&self, remarks: &str) -> String {
         let mut text = format!("{remarks} Simulated by prefixsim: {}.", self.setup());
-        if let Some(spot) = self.spots.iter().find(|spot| spot.cell.setup.tight) {
-            text += &format!(" The {} fleet is a hypothesis, not a measurement.", spot.cell.setup.fleet);
+        if let Some(swept) = self.swept_cells.iter().find(|swept| swept.cell.setup.tight) {
+            text += &format!(" The {} fleet is a hypothesis, not a measurement.", swept.cell.setup.fleet);
         }
-        if let Some(spot) = self.spots.iter().find(|spot| spot.cell.setup.retention_is_best_case) {
-            text += &format!(" {} is a best case.", spot.best_case_policy());
+        if let Some(swept) = self.swept_cells.iter().find(|swept| swept.cell.setup.retention_is_best_case) {
+            text += &format!(" {} is a best case.", swept.best_case_policy());
         }
         bare(&text)
     }
 }
 
-impl<'a> Spot<'a> {
+impl<'a> SweptCell<'a> {
     /// The same cell with each workload's own figures; none where there is only one.
     pub(super) fn workloads(&self) -> impl Iterator<Item = Self> {
         let own = |own: &'a WorkloadFigures| Self {
@@ -352,7 +367,7 @@ impl<'a> Spot<'a> {
     }
 }
 
-impl Deref for Spot<'_> {
+impl Deref for SweptCell<'_> {
     type Target = Figures;
     fn deref(&self) -> &Figures {
         self.figures

@@ -7,21 +7,22 @@ use crate::report::format::Unit;
 use crate::result::TimePoint;
 
 pub(super) fn chart(sweep: &Sweep) -> Option<Chart> {
-    let mut spots: Line = sweep.spots.iter().collect();
+    let mut swept_cells: Line = sweep.swept_cells.iter().collect();
     if let Some(main) = sweep.main() {
-        spots = spread(&sweep.some_lines(main, (4 / main.labels.len()).max(1)).concat(), 4);
+        swept_cells = spread(&sweep.some_lines(main, (4 / main.labels.len()).max(1)).concat(), 4);
     }
-    spots.retain(|spot| !spot.cell.timeline.is_empty());
-    spots.first()?;
+    swept_cells.retain(|swept| !swept.cell.timeline.is_empty());
+    swept_cells.first()?;
     let panel = |y: Axis, read: fn(&TimePoint) -> Option<f64>| {
-        let series = spots.iter().enumerate().filter(|(_, spot)| y.unit != Unit::Seconds || spot.is_timed());
-        let series = series.map(|(index, spot)| {
+        let series =
+            swept_cells.iter().enumerate().filter(|(_, swept)| y.unit != Unit::Seconds || swept.is_timed());
+        let series = series.map(|(index, swept)| {
             let point = |step: &TimePoint| {
                 Point::new(step.start_s.midpoint(step.end_s), exact(read(step).unwrap_or(f64::NAN)))
             };
-            let points = spot.cell.timeline.iter().map(point).collect();
+            let points = swept.cell.timeline.iter().map(point).collect();
             Series {
-                name: sweep.name(spot, None),
+                name: sweep.name(swept, None),
                 colour: Colour::series(index),
                 points,
                 ..Series::default()
@@ -46,7 +47,7 @@ pub(super) fn chart(sweep: &Sweep) -> Option<Chart> {
         in_use.map(|panel| Panel { marks: vec![Mark::new(1.0, "full")], ..panel }),
         panel(THROTTLED.axis(), |step| Some(step.throttled_share)),
     ];
-    let step = spots[0].cell.timeline[0];
+    let step = swept_cells[0].cell.timeline[0];
     Some(Chart {
         name: "over-time".into(),
         title: format!("Over time, on {}", sweep.fleet()),
@@ -54,7 +55,7 @@ pub(super) fn chart(sweep: &Sweep) -> Option<Chart> {
             "Each point pools the requests of every workload and trial in a step of {}.",
             Unit::Duration.format(step.end_s - step.start_s)
         ),
-        footnote: sweep.footnote(&sweep.left_out(spots.len())),
+        footnote: sweep.footnote(&sweep.left_out(swept_cells.len())),
         plot: Plot::Lines(Lines {
             x: Axis::new("Time since the start", Unit::Duration, Spacing::Fitted),
             marks: vec![],

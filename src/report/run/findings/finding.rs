@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::report::format::capitalised;
 use crate::report::run::metric::Metric;
-use crate::report::run::sweep::Spot;
+use crate::report::run::sweep::SweptCell;
 use crate::result::{Difference, Figure};
 
 /// Something that a run showed.
@@ -80,16 +80,16 @@ pub struct Evidence {
 }
 
 impl Finding {
-    pub(super) fn new(kind: FindingKind, spots: &[&Spot], message: &str) -> Self {
-        let cells = spots.iter().map(|spot| spot.index).collect();
+    pub(super) fn new(kind: FindingKind, swept_cells: &[&SweptCell], message: &str) -> Self {
+        let cells = swept_cells.iter().map(|swept| swept.index).collect();
         Self { kind, answers: false, message: capitalised(message), cells, evidence: vec![], causes: vec![] }
     }
 
-    /// Adds each of `metrics` that all of `spots` have.
-    pub(super) fn showing(mut self, metrics: &[Metric], spots: &[&Spot]) -> Self {
+    /// Adds each of `metrics` that all of `swept_cells` have.
+    pub(super) fn showing(mut self, metrics: &[Metric], swept_cells: &[&SweptCell]) -> Self {
         for metric in metrics {
-            let values: Option<Vec<Figure>> = spots.iter().map(|spot| metric.of(spot)).collect();
-            let workload = spots.first().and_then(|spot| spot.workload).map(str::to_owned);
+            let values: Option<Vec<Figure>> = swept_cells.iter().map(|swept| metric.of(swept)).collect();
+            let workload = swept_cells.first().and_then(|swept| swept.workload).map(str::to_owned);
             self.evidence
                 .extend(values.map(|values| Evidence { workload, ..Evidence::new(metric.path, values) }));
         }

@@ -12,33 +12,34 @@ pub(super) fn without_hypothesis(result: &RunResult, sweep: &Sweep) -> Option<Fi
     let checks = [("measured", &result.on_measured_fleet), ("calm", &result.on_calm_fleet)];
     let checks: Vec<_> =
         checks.into_iter().filter_map(|(fleet, check)| Some((fleet, check.as_ref()?))).collect();
-    let spot = sweep.spots.get(checks.first()?.1.cell).filter(|spot| spot.requests > 0)?;
+    let swept = sweep.swept_cells.get(checks.first()?.1.cell).filter(|swept| swept.requests > 0)?;
     let others = checks.iter().map(|(fleet, check)| {
         format!("{} on the `{fleet}` fleet", Unit::Seconds.format(check.ttft_s.p95.figure.value))
     });
-    let here = if spot.is_timed() {
-        format!("TTFT p95 is {}", P95.text(spot))
+    let here = if swept.is_timed() {
+        format!("TTFT p95 is {}", P95.text(swept))
     } else {
         "the queues keep growing".into()
     };
     let clause = format!(
         "{here} on the `{}` fleet, which is a hypothesis. The same setting's TTFT p95 is {}.",
-        spot.cell.setup.fleet,
+        swept.cell.setup.fleet,
         list(&others.collect::<Vec<_>>())
     );
-    let finding = Finding::new(FindingKind::OtherFleets, &[spot], &sweep.with(spot, None, &clause));
-    Some(checks.iter().fold(finding.showing(&[P95], &[spot]), |finding, (fleet, check)| {
+    let finding = Finding::new(FindingKind::OtherFleets, &[swept], &sweep.with(swept, None, &clause));
+    Some(checks.iter().fold(finding.showing(&[P95], &[swept]), |finding, (fleet, check)| {
         finding.and(&format!("on_{fleet}_fleet.ttft_s.p95"), [check.ttft_s.p95.figure])
     }))
 }
 
 /// The range over the measured fleets, for the cell that hits best.
 pub(super) fn fleet_range(result: &RunResult, sweep: &Sweep) -> Option<Finding> {
-    let ranges = result.fleet_ranges.iter().filter_map(|range| Some((sweep.spots.get(range.cell)?, range)));
-    let (spot, range) = highest(ranges, |(spot, _)| HIT.of(spot).map_or(0.0, |hits| hits.value))?;
+    let ranges =
+        result.fleet_ranges.iter().filter_map(|range| Some((sweep.swept_cells.get(range.cell)?, range)));
+    let (swept, range) = highest(ranges, |(swept, _)| HIT.of(swept).map_or(0.0, |hits| hits.value))?;
     let scope =
-        if sweep.axes.is_empty() { String::new() } else { format!("with {}: ", sweep.phrase(spot, None)) };
-    let finding = Finding::new(FindingKind::OtherFleets, &[spot], &(scope + &range_sentence(range)));
+        if sweep.axes.is_empty() { String::new() } else { format!("with {}: ", sweep.phrase(swept, None)) };
+    let finding = Finding::new(FindingKind::OtherFleets, &[swept], &(scope + &range_sentence(range)));
     let finding = finding.and("fleet_ranges.fleets.hit_ratio", range.fleets.iter().map(|on| on.hit_ratio));
     Some(finding.and("fleet_ranges.fleets.usd_per_month", range.fleets.iter().map(|on| on.usd_per_month)))
 }
@@ -48,12 +49,12 @@ pub(super) fn open_questions(result: &RunResult, sweep: &Sweep) -> Vec<Finding> 
     let finding = |path: String| {
         let answers = result.other_answers.iter().filter(|other| other.path == path);
         let answers = answers.filter_map(|other| {
-            let spot = sweep.spots.get(other.cell).filter(|spot| spot.requests > 0)?;
-            Some((spot, other, (other.hit_ratio.value - spot.hit_ratio.value).abs()))
+            let swept = sweep.swept_cells.get(other.cell).filter(|swept| swept.requests > 0)?;
+            Some((swept, other, (other.hit_ratio.value - swept.hit_ratio.value).abs()))
         });
-        let (spot, other, _) = highest(answers.filter(|(.., gap)| *gap >= 0.005), |(.., gap)| *gap)?;
+        let (swept, other, _) = highest(answers.filter(|(.., gap)| *gap >= 0.005), |(.., gap)| *gap)?;
         let figures = |hits: Figure, bill: Figure, load: Option<Figure>| {
-            let load = load.filter(|_| spot.cell.setup.ptu.is_some());
+            let load = load.filter(|_| swept.cell.setup.ptu.is_some());
             let parts = [
                 Some(format!("the hit ratio is {}", Unit::Share.format(hits.value))),
                 load.map(|ptus| format!("the mean load {} PTUs", Unit::Number.format(ptus.value))),
@@ -64,13 +65,13 @@ pub(super) fn open_questions(result: &RunResult, sweep: &Sweep) -> Vec<Finding> 
         let clause = format!(
             "if {}, as assumed here, {}. If {}, {}.",
             other.answers[0],
-            figures(spot.hit_ratio, spot.cell.usd_per_month, spot.cell.ptu_needed),
+            figures(swept.hit_ratio, swept.cell.usd_per_month, swept.cell.ptu_needed),
             other.answers[1],
             figures(other.hit_ratio, other.usd_per_month, other.ptu_needed),
         );
-        let message = format!("{} {}", other.question, capitalised(&sweep.with(spot, None, &clause)));
+        let message = format!("{} {}", other.question, capitalised(&sweep.with(swept, None, &clause)));
         let finding =
-            Finding::new(FindingKind::OpenQuestion, &[spot], &message).showing(&[HIT, MONTHLY], &[spot]);
+            Finding::new(FindingKind::OpenQuestion, &[swept], &message).showing(&[HIT, MONTHLY], &[swept]);
         let finding = finding.and("other_answers.hit_ratio", [other.hit_ratio]);
         Some(finding.and("other_answers.usd_per_month", [other.usd_per_month]))
     };
