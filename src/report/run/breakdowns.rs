@@ -1,7 +1,7 @@
 //! Charts that take each cell apart: its tokens, its bill and its keys.
 
 use super::metric::{Metric, PER_1K};
-use super::sweep::{Line, Sweep, SweepAxis, SweptCell, bare, highest, spread};
+use super::sweep::{Line, Setting, Sweep, SweepAxis, bare, highest, spread};
 use crate::report::chart::{Axis, Bar, Bars, Chart, Colour, LegendKey, Plot, Row, Spacing, exact};
 use crate::report::format::{Unit, count};
 use crate::report::words::CAUSES;
@@ -30,25 +30,26 @@ pub(super) fn of(sweep: &Sweep) -> Vec<Chart> {
 
 /// The shape of reuse in a few cells, each under its name.
 pub(super) fn shapes<'a>(sweep: &Sweep<'a>) -> Vec<(String, &'a ReuseShape)> {
-    let name =
-        |swept: &SweptCell| if sweep.axes.is_empty() { "simulated".into() } else { sweep.name(swept, None) };
-    let swept_cells: Vec<&SweptCell> =
-        sweep.served().filter(|swept| swept.cell.reuse.follow_ups.is_some()).collect();
-    spread(&swept_cells, 4).into_iter().map(|swept| (name(swept), &swept.cell.reuse)).collect()
+    let name = |setting: &Setting| {
+        if sweep.axes.is_empty() { "simulated".into() } else { sweep.name(setting, None) }
+    };
+    let settings: Vec<&Setting> =
+        sweep.served().filter(|setting| setting.cell.reuse.follow_ups.is_some()).collect();
+    spread(&settings, 4).into_iter().map(|setting| (name(setting), &setting.cell.reuse)).collect()
 }
 
 /// A row for each cell that there is room for, grouped by line, and a remark if some are left out.
-pub(super) fn rows(sweep: &Sweep, bars: impl Fn(&SweptCell) -> Vec<Bar>) -> (Vec<Row>, String) {
+pub(super) fn rows(sweep: &Sweep, bars: impl Fn(&Setting) -> Vec<Bar>) -> (Vec<Row>, String) {
     let main = sweep.main();
     let lines = match main {
         Some(main) => sweep.some_lines(main, (MOST_ROWS / main.labels.len()).clamp(3, 8)),
-        None => vec![sweep.swept_cells.iter().collect()],
+        None => vec![sweep.settings.iter().collect()],
     };
-    let swept_cells = lines.iter().flat_map(|line| spread(line, MOST_ROWS / lines.len()));
-    let rows = swept_cells.map(|swept| Row {
-        group: sweep.name(swept, main),
-        label: main.map(|main| bare(&main.phrase(swept))).unwrap_or_default(),
-        bars: bars(swept),
+    let settings = lines.iter().flat_map(|line| spread(line, MOST_ROWS / lines.len()));
+    let rows = settings.map(|setting| Row {
+        group: sweep.name(setting, main),
+        label: main.map(|main| bare(&main.phrase(setting))).unwrap_or_default(),
+        bars: bars(setting),
     });
     let rows: Vec<Row> = rows.collect();
     let remark = sweep.left_out(rows.len());
@@ -62,15 +63,15 @@ fn by_cause(values: Causes<f64>) -> impl Iterator<Item = (LegendKey, f64)> {
         .map(|((_, (name, colour)), (_, value))| (LegendKey::new(name, colour), value))
 }
 
-fn absent(swept: &SweptCell) -> Vec<Bar> {
-    vec![Bar { text: swept.absence().into(), ..Bar::default() }]
+fn absent(setting: &Setting) -> Vec<Bar> {
+    vec![Bar { text: setting.absence().into(), ..Bar::default() }]
 }
 
 fn uncached(sweep: &Sweep) -> Option<Chart> {
-    sweep.served().find(|swept| swept.tokens.cached < swept.tokens.input)?;
-    let (rows, remark) = rows(sweep, |swept| match swept.tokens.input {
-        0 => absent(swept),
-        _ => vec![Bar::stacked(by_cause(swept.uncached_shares()), Unit::Share)],
+    sweep.served().find(|setting| setting.tokens.cached < setting.tokens.input)?;
+    let (rows, remark) = rows(sweep, |setting| match setting.tokens.input {
+        0 => absent(setting),
+        _ => vec![Bar::stacked(by_cause(setting.uncached_shares()), Unit::Share)],
     });
     let axis = Axis::new("Uncached share of input tokens", Unit::Share, Spacing::FromZero);
     Some(Chart {
@@ -85,15 +86,15 @@ fn uncached(sweep: &Sweep) -> Option<Chart> {
 }
 
 fn cost(sweep: &Sweep) -> Option<Chart> {
-    sweep.served().find(|swept| swept.cell.usd_per_month.value > 0.0)?;
-    let metric = Metric::cost(&sweep.swept_cells);
-    let (rows, remark) = rows(sweep, |swept| {
-        if swept.requests == 0 {
-            return absent(swept);
+    sweep.served().find(|setting| setting.cell.usd_per_month.value > 0.0)?;
+    let metric = Metric::cost(&sweep.settings);
+    let (rows, remark) = rows(sweep, |setting| {
+        if setting.requests == 0 {
+            return absent(setting);
         }
-        let (bill, usd) = (swept.cell.usd_per_month.value, swept.cell.usd_by_cause);
-        let parts: Vec<(LegendKey, f64)> = if swept.cell.setup.ptu.is_some() {
-            let reserved = swept.cell.usd_reserved.unwrap_or(bill);
+        let (bill, usd) = (setting.cell.usd_per_month.value, setting.cell.usd_by_cause);
+        let parts: Vec<(LegendKey, f64)> = if setting.cell.setup.ptu.is_some() {
+            let reserved = setting.cell.usd_reserved.unwrap_or(bill);
             vec![
                 (LegendKey::new("PTUs", Colour(0x2f, 0x4b, 0x6e)), reserved),
                 (
@@ -115,13 +116,14 @@ fn cost(sweep: &Sweep) -> Option<Chart> {
             parts.push((LegendKey::new("cache storage", Colour(0x8c, 0x6d, 0x31)), rest.max(0.0)));
             parts
         };
-        let scale = if metric == PER_1K && bill > 0.0 { swept.usd_per_1k_requests.value / bill } else { 1.0 };
+        let scale =
+            if metric == PER_1K && bill > 0.0 { setting.usd_per_1k_requests.value / bill } else { 1.0 };
         let mut bar = Bar::stacked(parts.into_iter().map(|(key, usd)| (key, usd * scale)), Unit::Usd);
-        let no_cache = exact(swept.cell.usd_per_month_no_cache.value * scale);
+        let no_cache = exact(setting.cell.usd_per_month_no_cache.value * scale);
         bar.dots.push((LegendKey::new("with no cache", Colour::INK), no_cache));
         vec![bar]
     });
-    let subtitle = match sweep.served().all(|swept| swept.cell.setup.ptu.is_some()) {
+    let subtitle = match sweep.served().all(|setting| setting.cell.setup.ptu.is_some()) {
         true => "PTUs are paid for whether they are used or not.",
         false => "Uncached input is split by why it missed the cache.",
     };
@@ -136,45 +138,44 @@ fn cost(sweep: &Sweep) -> Option<Chart> {
 
 /// Shown only where some key reaches the overflow rate.
 fn key_rates<'a>(sweep: &'a Sweep<'a>) -> Option<Chart> {
-    let hottest = |swept: &SweptCell| swept.cell.key_rates.first().map_or(0.0, |key| key.mean_rpm);
-    let limit = sweep.served().find_map(|swept| swept.cell.setup.overflow_rpm)?;
-    let overflows = |swept: &SweptCell| swept.cell.key_rates.iter().any(|key| key.peak_rpm > limit);
-    let lines =
-        sweep.main().map_or_else(|| vec![sweep.swept_cells.iter().collect()], |main| sweep.lines(main));
+    let hottest = |setting: &Setting| setting.cell.key_rates.first().map_or(0.0, |key| key.mean_rpm);
+    let limit = sweep.served().find_map(|setting| setting.cell.setup.overflow_rpm)?;
+    let overflows = |setting: &Setting| setting.cell.key_rates.iter().any(|key| key.peak_rpm > limit);
+    let lines = sweep.main().map_or_else(|| vec![sweep.settings.iter().collect()], |main| sweep.lines(main));
     // Cells that differ only in retention, say, drive their keys alike. A few are shown whole, and
     // of many, the line in which most overflow.
-    let unlike = |all: &[&'a SweptCell<'a>]| {
-        let mut swept_cells: Line = Vec::new();
-        for swept in spread(all, 100) {
-            let keys = |swept: &SweptCell| swept.cell.key_rates.len();
-            let is_like = |other: &&SweptCell| {
-                keys(other) == keys(swept) && (hottest(other) / hottest(swept)).ln().abs() < 0.03
+    let unlike = |all: &[&'a Setting<'a>]| {
+        let mut settings: Line = Vec::new();
+        for setting in spread(all, 100) {
+            let keys = |setting: &Setting| setting.cell.key_rates.len();
+            let is_like = |other: &&Setting| {
+                keys(other) == keys(setting) && (hottest(other) / hottest(setting)).ln().abs() < 0.03
             };
-            if hottest(swept) > 0.0
-                && swept.cell.setup.overflow_rpm == Some(limit)
-                && !swept_cells.iter().any(is_like)
+            if hottest(setting) > 0.0
+                && setting.cell.setup.overflow_rpm == Some(limit)
+                && !settings.iter().any(is_like)
             {
-                swept_cells.push(swept);
+                settings.push(setting);
             }
         }
-        swept_cells
+        settings
     };
-    let mut swept_cells = unlike(&lines.concat());
-    if swept_cells.len() > 4 {
-        let overflowing = |line: &&Line| line.iter().filter(|swept| overflows(swept)).count() as f64;
-        swept_cells = unlike(highest(&lines, overflowing)?);
+    let mut settings = unlike(&lines.concat());
+    if settings.len() > 4 {
+        let overflowing = |line: &&Line| line.iter().filter(|setting| overflows(setting)).count() as f64;
+        settings = unlike(highest(&lines, overflowing)?);
         // Of the cells that stay under the line, the nearest to it says enough.
-        let calm =
-            highest(swept_cells.iter().filter(|swept| !overflows(swept)), |swept| hottest(swept)).copied();
-        swept_cells.retain(|swept| overflows(swept) || calm.is_some_and(|calm| calm.at == swept.at));
-        swept_cells = spread(&swept_cells, 5);
+        let calm = highest(settings.iter().filter(|setting| !overflows(setting)), |setting| hottest(setting))
+            .copied();
+        settings.retain(|setting| overflows(setting) || calm.is_some_and(|calm| calm.at == setting.at));
+        settings = spread(&settings, 5);
     }
-    swept_cells.iter().find(|swept| overflows(swept))?;
+    settings.iter().find(|setting| overflows(setting))?;
 
     let changes_rates = |axis: &SweepAxis| sweep.lines(axis).iter().any(|line| unlike(line).len() > 1);
-    let rows = swept_cells.iter().flat_map(|swept| {
-        let keys = &swept.cell.key_rates;
-        let shown = keys.len().min(20 / swept_cells.len());
+    let rows = settings.iter().flat_map(|setting| {
+        let keys = &setting.cell.key_rates;
+        let shown = keys.len().min(20 / settings.len());
         let busiest = if shown < keys.len() {
             format!("the busiest {}", count(shown as u64, "key"))
         } else {
@@ -182,10 +183,10 @@ fn key_rates<'a>(sweep: &'a Sweep<'a>) -> Option<Chart> {
         };
         // A setting that has no bearing on the rates would only distract.
         let axes = sweep.axes.iter().filter(|axis| {
-            swept_cells.iter().any(|other| axis.label(other) != axis.label(swept)) || changes_rates(axis)
+            settings.iter().any(|other| axis.label(other) != axis.label(setting)) || changes_rates(axis)
         });
         let group: Vec<String> = axes
-            .map(|axis| bare(&axis.phrase(swept)))
+            .map(|axis| bare(&axis.phrase(setting)))
             .chain([busiest])
             .filter(|part| !part.is_empty())
             .collect();

@@ -6,14 +6,15 @@ use crate::result::Caveat;
 
 pub(super) fn of(sweep: &Sweep) -> Vec<String> {
     let scoped = |(caveat, cells): (&Caveat, Vec<usize>)| {
-        let first = &sweep.swept_cells[cells[0]];
+        let first = &sweep.settings[cells[0]];
         // One value of one axis often covers exactly the cells that have the caveat.
         let covering = sweep.axes.iter().find(|axis| {
-            let alike = sweep.swept_cells.iter().filter(|swept| swept.at[axis.index] == first.at[axis.index]);
-            alike.map(|swept| swept.index).eq(cells.iter().copied())
+            let alike =
+                sweep.settings.iter().filter(|setting| setting.at[axis.index] == first.at[axis.index]);
+            alike.map(|setting| setting.index).eq(cells.iter().copied())
         });
         let scope = match (covering, cells.len()) {
-            (_, all) if all == sweep.swept_cells.len() => return caveat.message.clone(),
+            (_, all) if all == sweep.settings.len() => return caveat.message.clone(),
             (Some(axis), _) => axis.phrase(first),
             (None, 1) => sweep.phrase(first, None),
             (None, all) => {
@@ -23,8 +24,8 @@ pub(super) fn of(sweep: &Sweep) -> Vec<String> {
         format!("{} (With {scope}.)", caveat.message)
     };
     let mut caveats: Vec<String> =
-        Caveat::gather(sweep.swept_cells.iter().map(|swept| swept.cell)).into_iter().map(scoped).collect();
-    if sweep.served().any(|swept| swept.cell.trials > 1) {
+        Caveat::gather(sweep.settings.iter().map(|setting| setting.cell)).into_iter().map(scoped).collect();
+    if sweep.served().any(|setting| setting.cell.trials > 1) {
         let fleet = sweep.fleet();
         caveats.push(format!("The 95% intervals cover sampling error, and not what is assumed of {fleet}."));
     }

@@ -3,7 +3,7 @@
 use super::breakdowns;
 use super::findings::{Finding, FindingKind};
 use super::metric::{CEILING, HIT, Metric, P50, P95, P99, PER_1K, SLOWEST_P95, THROTTLED, WORST_HIT};
-use super::sweep::{Line, Sweep, SweepAxis, SweptCell, bare, spread};
+use super::sweep::{Line, Setting, Sweep, SweepAxis, bare, spread};
 use crate::report::chart::{
     Axis, Bar, Bars, Chart, Colour, Grid, Heat, LegendKey, Lines, Mark, Panel, Plot, Point, Row, Series,
     Spacing, Stroke, exact,
@@ -33,32 +33,29 @@ pub(super) fn of(sweep: &Sweep, findings: &[Finding]) -> Vec<Chart> {
 /// The cells that the answer chooses: one, or one for each of several circumstances.
 fn chosen<'a>(sweep: &'a Sweep, findings: &[Finding]) -> Line<'a> {
     let best = findings.iter().filter(|finding| finding.kind == FindingKind::Best && finding.answers);
-    best.flat_map(|best| &best.cells).map(|&cell| &sweep.swept_cells[cell]).collect()
+    best.flat_map(|best| &best.cells).map(|&cell| &sweep.settings[cell]).collect()
 }
 
 fn has_vendors(sweep: &Sweep) -> bool {
-    sweep
-        .swept_cells
-        .iter()
-        .any(|swept| swept.cell.setup.provider != sweep.swept_cells[0].cell.setup.provider)
+    sweep.settings.iter().any(|setting| setting.cell.setup.provider != sweep.settings[0].cell.setup.provider)
 }
 
 /// Whether the settings move the bill far more than the tail, so that cost is what decides.
 fn is_about_cost(sweep: &Sweep) -> bool {
     let range = |metric: Metric| {
-        metric.extremes(&sweep.swept_cells).map_or(0.0, |[least, most]| metric.gap(least, most))
+        metric.extremes(&sweep.settings).map_or(0.0, |[least, most]| metric.gap(least, most))
     };
-    has_vendors(sweep) || range(Metric::cost(&sweep.swept_cells)) > 1.5 * range(P95).max(0.1)
+    has_vendors(sweep) || range(Metric::cost(&sweep.settings)) > 1.5 * range(P95).max(0.1)
 }
 
 /// The counted cause that a finding gives for the step from the chosen cell to this one.
-fn fault(swept: &SweptCell, chosen: &SweptCell, findings: &[Finding]) -> Option<&'static str> {
+fn fault(setting: &Setting, chosen: &Setting, findings: &[Finding]) -> Option<&'static str> {
     let finding = findings.iter().find(|finding| {
-        finding.kind == FindingKind::Change && finding.cells == [chosen.index, swept.index]
+        finding.kind == FindingKind::Change && finding.cells == [chosen.index, setting.index]
     })?;
-    let is_colder = swept.hit_ratio.value < chosen.hit_ratio.value;
+    let is_colder = setting.hit_ratio.value < chosen.hit_ratio.value;
     finding.causes.iter().find_map(|&cause| match cause {
-        "queue" => (P95.figure(swept).value > P95.figure(chosen).value).then_some("requests queue"),
+        "queue" => (P95.figure(setting).value > P95.figure(chosen).value).then_some("requests queue"),
         "expired" => is_colder.then_some("entries expire"),
         "evicted" => is_colder.then_some("entries are evicted"),
         _ => CAUSES
@@ -71,10 +68,10 @@ fn fault(swept: &SweptCell, chosen: &SweptCell, findings: &[Finding]) -> Option<
 
 fn intervals(sweep: &Sweep, marks: &str) -> String {
     let mut text = String::new();
-    if sweep.swept_cells.iter().any(|swept| swept.cell.trials > 1) {
+    if sweep.settings.iter().any(|setting| setting.cell.trials > 1) {
         text += &format!("{marks} are 95% intervals, which cover sampling error and not the assumptions. ");
     }
-    if sweep.swept_cells.iter().any(|swept| swept.cell.saturated) {
+    if sweep.settings.iter().any(|setting| setting.cell.saturated) {
         text += "Where the fleet is overloaded, latency is left out. ";
     }
     text
@@ -82,7 +79,7 @@ fn intervals(sweep: &Sweep, marks: &str) -> String {
 
 fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<Chart> {
     let lines = sweep.some_lines(main, 3);
-    let timed = sweep.swept_cells.iter().filter(|swept| swept.is_timed()).count();
+    let timed = sweep.settings.iter().filter(|setting| setting.is_timed()).count();
     // Of keys, a tail that stays put is an answer too.
     if timed < 3
         || is_about_cost(sweep) && !main.is("buckets") && !main.is("key")
@@ -92,19 +89,20 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<
     }
     let chosen = chosen(sweep, findings);
     // The other chosen points are often too near for a long label, and the title names them.
-    let remark = |swept: &SweptCell| match chosen.first()? {
-        chosen if chosen.index == swept.index => Some("use this"),
-        chosen => fault(swept, chosen, findings),
+    let remark = |setting: &Setting| match chosen.first()? {
+        chosen if chosen.index == setting.index => Some("use this"),
+        chosen => fault(setting, chosen, findings),
     };
     let series = lines.iter().enumerate().map(|(index, line)| {
         let named = spread(line, MOST_LABELLED_POINTS / lines.len());
-        let points = line.iter().map(|swept| {
-            let label = if named.iter().any(|named| named.at == swept.at) { main.label(swept) } else { "" };
+        let points = line.iter().map(|setting| {
+            let label =
+                if named.iter().any(|named| named.at == setting.at) { main.label(setting) } else { "" };
             Point {
-                x: P95.figure(swept),
-                y: HIT.figure(swept),
-                label: remark(swept)
-                    .map_or(label.into(), |remark| format!("{}: {remark}", bare(&main.phrase(swept)))),
+                x: P95.figure(setting),
+                y: HIT.figure(setting),
+                label: remark(setting)
+                    .map_or(label.into(), |remark| format!("{}: {remark}", bare(&main.phrase(setting)))),
             }
         });
         Series {
@@ -116,7 +114,7 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<
             ..Series::default()
         }
     });
-    let [fastest, slowest] = P95.extremes(&sweep.swept_cells)?.map(|swept| P95.figure(swept).value);
+    let [fastest, slowest] = P95.extremes(&sweep.settings)?.map(|setting| P95.figure(setting).value);
     let x =
         Axis { spacing: if slowest < fastest * 8.0 { Spacing::Fitted } else { Spacing::Wide }, ..P95.axis() };
     let panel =
@@ -128,10 +126,10 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<
     } else {
         format!("value of {}", main.name)
     };
-    let faults = sweep.swept_cells.iter().filter(|_| main.is("buckets")).filter_map(|swept| {
+    let faults = sweep.settings.iter().filter(|_| main.is("buckets")).filter_map(|setting| {
         let chosen = chosen.first()?;
-        let side = if main.number(swept) < main.number(chosen) { "too few" } else { "too many" };
-        Some(format!("With {side}, {}. ", fault(swept, chosen, findings)?))
+        let side = if main.number(setting) < main.number(chosen) { "too few" } else { "too many" };
+        Some(format!("With {side}, {}. ", fault(setting, chosen, findings)?))
     });
     let faults: String = faults.collect();
     Some(Chart {
@@ -139,9 +137,9 @@ fn hit_vs_tail(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Option<
         title: match &chosen[..] {
             [only] if main.is("buckets") => format!("Use {}", main.phrase(only)),
             [_, _] | [_, _, _] if main.is("buckets") => {
-                let each = chosen
-                    .iter()
-                    .map(|swept| format!("{} with {}", main.phrase(swept), sweep.name(swept, Some(main))));
+                let each = chosen.iter().map(|setting| {
+                    format!("{} with {}", main.phrase(setting), sweep.name(setting, Some(main)))
+                });
                 format!("Use {}", list(&each.collect::<Vec<_>>()))
             }
             _ => "Hit ratio against the latency tail".into(),
@@ -160,13 +158,13 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
     // The points that the answer quotes are labelled with their values.
     let answers = findings.iter().filter(|finding| finding.answers);
     let quoted: Vec<usize> = answers.flat_map(|finding| finding.cells.iter().copied()).collect();
-    let point = |swept: &SweptCell, metric: Metric, stroke: Stroke| Point {
-        label: if stroke == Stroke::Solid && quoted.contains(&swept.index) {
-            metric.text(swept)
+    let point = |setting: &Setting, metric: Metric, stroke: Stroke| Point {
+        label: if stroke == Stroke::Solid && quoted.contains(&setting.index) {
+            metric.text(setting)
         } else {
             String::new()
         },
-        ..Point::new(main.number(swept), metric.figure(swept))
+        ..Point::new(main.number(setting), metric.figure(setting))
     };
     let lines = sweep.some_lines(main, MOST_LINES);
     let curve = |(index, line): (usize, &Line), metric: Metric, variant: &str, stroke: Stroke| Series {
@@ -175,7 +173,7 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
         colour: Colour::series(index),
         stroke,
         whiskers: false,
-        points: line.iter().map(|swept| point(swept, metric, stroke)).collect(),
+        points: line.iter().map(|setting| point(setting, metric, stroke)).collect(),
     };
     let panel = |y: Axis, strokes: &[(Metric, &str, Stroke)]| {
         let series = strokes.iter().filter(|(metric, ..)| metric.shows_in(sweep) || *metric == HIT);
@@ -200,7 +198,7 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
     } else {
         panel(P95.axis(), &[(P95, "", Stroke::Solid)])
     };
-    let cost = Metric::cost(&sweep.swept_cells);
+    let cost = Metric::cost(&sweep.settings);
     let alone = |metric: Metric| panel(metric.axis(), &[(metric, "", Stroke::Solid)]);
     let is_capacity = main.is("ptu") || main.is("tpm");
     let bill = (is_capacity || !main.is("buckets") && cost.moves_in(sweep)).then(|| alone(cost));
@@ -222,22 +220,25 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
     let mut marks = bucket_marks(sweep, main);
     let has_rule = !marks.is_empty();
     let chosen = chosen(sweep, findings);
-    marks.extend(chosen.iter().filter(|_| main.is("buckets")).map(|swept| {
-        let with =
-            if chosen.len() > 1 { format!(" with {}", sweep.name(swept, Some(main))) } else { String::new() };
-        Mark::new(main.number(swept), format!("use {}{with}", main.label(swept)))
+    marks.extend(chosen.iter().filter(|_| main.is("buckets")).map(|setting| {
+        let with = if chosen.len() > 1 {
+            format!(" with {}", sweep.name(setting, Some(main)))
+        } else {
+            String::new()
+        };
+        Mark::new(main.number(setting), format!("use {}{with}", main.label(setting)))
     }));
     if let [line] = &lines[..] {
         marks.extend(
             line.iter()
-                .find(|swept| swept.cell.saturated)
-                .map(|swept| Mark::new(main.number(swept), "overloaded")),
+                .find(|setting| setting.cell.saturated)
+                .map(|setting| Mark::new(main.number(setting), "overloaded")),
         );
     }
     Chart {
         name: "hit-and-latency".into(),
         title: format!("{subject} by {}, on {}", main.noun(), sweep.fleet()),
-        subtitle: match sweep.swept_cells[0].cell.setup.overflow_rpm.filter(|_| has_rule) {
+        subtitle: match sweep.settings[0].cell.setup.overflow_rpm.filter(|_| has_rule) {
             None if is_capacity && !THROTTLED.shows_in(sweep) => {
                 "Every capacity tried refuses under 0.1% of requests.".into()
             }
@@ -254,17 +255,17 @@ fn curves(sweep: &Sweep, main: &SweepAxis, findings: &[Finding]) -> Chart {
 
 /// The rule-of-thumb counts, where every cell has the same.
 fn bucket_marks(sweep: &Sweep, main: &SweepAxis) -> Vec<Mark> {
-    let counts = |swept: &SweptCell| {
-        (swept.cell.rule_of_thumb.minimum_buckets, swept.cell.rule_of_thumb.recommended_buckets)
+    let counts = |setting: &Setting| {
+        (setting.cell.rule_of_thumb.minimum_buckets, setting.cell.rule_of_thumb.recommended_buckets)
     };
-    let (minimum, recommended) = counts(&sweep.swept_cells[0]);
-    let applies = |swept: &SweptCell| {
-        swept.cell.rule_of_thumb.prefix_rpm > 0.0
-            && swept.cell.setup.overflow_rpm.is_some()
-            && counts(swept) == (minimum, recommended)
+    let (minimum, recommended) = counts(&sweep.settings[0]);
+    let applies = |setting: &Setting| {
+        setting.cell.rule_of_thumb.prefix_rpm > 0.0
+            && setting.cell.setup.overflow_rpm.is_some()
+            && counts(setting) == (minimum, recommended)
     };
     let mark = |count: u32, name: &str| Mark::new(count.into(), format!("{name} {count}"));
-    match main.is("buckets") && sweep.swept_cells.iter().all(applies) {
+    match main.is("buckets") && sweep.settings.iter().all(applies) {
         false => vec![],
         true if minimum == recommended => vec![mark(minimum, "rule of thumb")],
         true => vec![mark(minimum, "minimum"), mark(recommended, "with headroom")],
@@ -274,9 +275,9 @@ fn bucket_marks(sweep: &Sweep, main: &SweepAxis) -> Vec<Mark> {
 /// A row for each cell, where the settings are names and not a scale.
 fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
     // Totals would blend workloads that fare differently.
-    let workloads = sweep.swept_cells[0].cell.workloads.len();
-    let by_workload = workloads > 1 && workloads * sweep.swept_cells.len() <= breakdowns::MOST_ROWS;
-    let cost = if by_workload { PER_1K } else { Metric::cost(&sweep.swept_cells) };
+    let workloads = sweep.settings[0].cell.workloads.len();
+    let by_workload = workloads > 1 && workloads * sweep.settings.len() <= breakdowns::MOST_ROWS;
+    let cost = if by_workload { PER_1K } else { Metric::cost(&sweep.settings) };
     let mut columns = vec![(HIT, Colour::BLUE), (P95, Colour::RED), (cost, Colour::GREEN)];
     let mut subject = "Hit ratio, latency tail and cost";
     if has_vendors(sweep) {
@@ -288,15 +289,15 @@ fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
     }
     columns.extend(THROTTLED.shows_in(sweep).then_some((THROTTLED, Colour::PINK)));
     let wide_runs = findings.iter().any(|finding| finding.kind == FindingKind::OneRun);
-    let bars = |swept: &SweptCell| {
+    let bars = |setting: &Setting| {
         let bar = |&(metric, colour): &(Metric, Colour)| {
-            let Some(figure) = metric.of(swept) else {
-                return Bar { text: swept.absence().into(), ..Bar::default() };
+            let Some(figure) = metric.of(setting) else {
+                return Bar { text: setting.absence().into(), ..Bar::default() };
             };
             let mut bar = Bar::of(LegendKey::new("", colour), figure, metric.unit);
             let beside = |name: &str, colour: Colour, other: Metric| {
                 other
-                    .of(swept)
+                    .of(setting)
                     .filter(|_| !by_workload || other == CEILING)
                     .map(|at| (LegendKey::new(name, colour), exact(at.value)))
             };
@@ -306,7 +307,7 @@ fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
             } else if metric == P95 {
                 bar.dots.extend(beside("worst tenant", Colour::ORANGE, SLOWEST_P95));
                 if wide_runs {
-                    bar.interval = Some((swept.ttft_s.p95.trial_low, swept.ttft_s.p95.trial_high));
+                    bar.interval = Some((setting.ttft_s.p95.trial_low, setting.ttft_s.p95.trial_high));
                 }
             }
             bar
@@ -314,14 +315,15 @@ fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
         columns.iter().map(bar).collect()
     };
     let (rows, remark) = if by_workload {
-        let each = (0..workloads)
-            .flat_map(|index| sweep.swept_cells.iter().filter_map(move |swept| swept.workloads().nth(index)));
-        let row = |swept: SweptCell| {
-            let (workload, setting) =
-                (swept.workload.unwrap_or_default().to_owned(), sweep.name(&swept, None));
-            match setting.is_empty() {
-                true => Row { group: setting, label: workload, bars: bars(&swept) },
-                false => Row { group: workload, label: setting, bars: bars(&swept) },
+        let each = (0..workloads).flat_map(|index| {
+            sweep.settings.iter().filter_map(move |setting| setting.workloads().nth(index))
+        });
+        let row = |setting: Setting| {
+            let (workload, name) =
+                (setting.workload.unwrap_or_default().to_owned(), sweep.name(&setting, None));
+            match name.is_empty() {
+                true => Row { group: name, label: workload, bars: bars(&setting) },
+                false => Row { group: workload, label: name, bars: bars(&setting) },
             }
         };
         (each.map(row).collect(), String::new())
@@ -342,7 +344,7 @@ fn side_by_side(sweep: &Sweep, findings: &[Finding]) -> Chart {
 }
 
 fn heat_map(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
-    if sweep.axes.len() < 2 || sweep.swept_cells.len() < 6 {
+    if sweep.axes.len() < 2 || sweep.settings.len() < 6 {
         return None;
     }
     let lines: Vec<Line> = sweep
@@ -353,12 +355,12 @@ fn heat_map(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
     if lines.iter().any(|line| line.len() != lines[0].len()) {
         return None;
     }
-    let cost = Metric::cost(&sweep.swept_cells);
+    let cost = Metric::cost(&sweep.settings);
     let figures = [(HIT, Colour::BLUE), (P95, Colour::RED), (THROTTLED, Colour::PINK), (cost, Colour::GREEN)];
     let figures = figures.into_iter().filter(|(metric, _)| *metric == HIT || metric.moves_in(sweep)).take(3);
     let grids = figures.map(|(metric, colour)| {
-        let value = |swept: &&SweptCell| {
-            metric.of(swept).map(|figure| figure.value).ok_or(swept.absence().to_owned())
+        let value = |setting: &&Setting| {
+            metric.of(setting).map(|figure| figure.value).ok_or(setting.absence().to_owned())
         };
         let spacing = if metric == HIT { Spacing::Fitted } else { metric.axis().spacing };
         let values = lines.iter().map(|line| line.iter().map(value).collect()).collect();
@@ -374,7 +376,7 @@ fn heat_map(sweep: &Sweep, main: &SweepAxis) -> Option<Chart> {
         footnote: sweep.footnote(&sweep.left_out(shown)),
         plot: Plot::Heat(Heat {
             x_title: main.title(),
-            columns: lines[0].iter().map(|swept| main.label(swept).to_owned()).collect(),
+            columns: lines[0].iter().map(|setting| main.label(setting).to_owned()).collect(),
             rows: lines.iter().map(|line| sweep.name(line[0], Some(main))).collect(),
             grids: grids.collect(),
         }),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::sweep::{Sweep, SweptCell, spread};
+use super::sweep::{Setting, Sweep, spread};
 use crate::report::chart::{Axis, Bar, Bars, Colour, LegendKey, Plot, Row, Spacing, exact};
 use crate::report::format::{Unit, list, one_line};
 use crate::report::{Chart, Column, Report, Table, TableEntry};
@@ -28,7 +28,7 @@ const METRICS: [Metric; 5] = [
 struct Subject<'a> {
     label: String,
     measured: Value,
-    simulated: Vec<(&'a SweptCell<'a>, &'a Figures)>,
+    simulated: Vec<(&'a Setting<'a>, &'a Figures)>,
 }
 
 /// One metric of every subject that has it: a label, the measurement, and each setting's figure,
@@ -53,8 +53,8 @@ pub(super) fn add(report: &mut Report, result: &RunResult, sweep: &Sweep) {
     sources.dedup();
     let mut origin =
         if sources.is_empty() { String::new() } else { format!("Measured in {}. ", list(&sources)) };
-    if settings.len() > 1 && settings.len() < sweep.swept_cells.len() {
-        origin += &format!("{} of the {} settings are compared. ", settings.len(), sweep.swept_cells.len());
+    if settings.len() > 1 && settings.len() < sweep.settings.len() {
+        origin += &format!("{} of the {} settings are compared. ", settings.len(), sweep.settings.len());
     }
     report.sentences.splice(..0, comparisons.iter().rev().map(|comparison| comparison.sentence(&settings)));
     report.tables.splice(..0, comparisons.iter().map(|comparison| comparison.table(&settings)));
@@ -68,25 +68,25 @@ pub(super) fn add(report: &mut Report, result: &RunResult, sweep: &Sweep) {
 /// The settings are rival accounts of the same measurements, unless the cases bring their own.
 fn subjects<'a>(scenario: &Value, sweep: &'a Sweep) -> (Vec<String>, Vec<Subject<'a>>) {
     let workloads = scenario["workload"].as_array().map_or(&[][..], Vec::as_slice);
-    let subject = |swept_cells: &[&'a SweptCell], index: usize| {
-        let figures = |swept: &&'a SweptCell<'a>| {
-            (*swept, swept.cell.workloads.get(index).map_or(&swept.cell.figures, |own| &own.figures))
+    let subject = |settings: &[&'a Setting], index: usize| {
+        let figures = |setting: &&'a Setting<'a>| {
+            (*setting, setting.cell.workloads.get(index).map_or(&setting.cell.figures, |own| &own.figures))
         };
         Subject {
             label: one_line(workloads[index]["name"].as_str().unwrap_or_default()),
-            measured: measured(scenario, &workloads[index], swept_cells[0]),
-            simulated: swept_cells.iter().map(figures).collect(),
+            measured: measured(scenario, &workloads[index], settings[0]),
+            simulated: settings.iter().map(figures).collect(),
         }
     };
-    let swept_cells: Vec<&SweptCell> = sweep.swept_cells.iter().collect();
-    let differ = |pair: &[&SweptCell]| {
+    let settings: Vec<&Setting> = sweep.settings.iter().collect();
+    let differ = |pair: &[&Setting]| {
         workloads.iter().any(|of| measured(scenario, of, pair[0]) != measured(scenario, of, pair[1]))
     };
-    if swept_cells.windows(2).any(differ) {
+    if settings.windows(2).any(differ) {
         let pairs =
-            swept_cells.iter().flat_map(|swept| (0..workloads.len()).map(move |index| (*swept, index)));
-        let subjects = pairs.map(|(swept, index)| {
-            let (subject, setting) = (subject(&[swept], index), sweep.name(swept, None));
+            settings.iter().flat_map(|setting| (0..workloads.len()).map(move |index| (*setting, index)));
+        let subjects = pairs.map(|(setting, index)| {
+            let (subject, setting) = (subject(&[setting], index), sweep.name(setting, None));
             Subject {
                 label: if workloads.len() > 1 { format!("{setting}: {}", subject.label) } else { setting },
                 ..subject
@@ -94,21 +94,21 @@ fn subjects<'a>(scenario: &Value, sweep: &'a Sweep) -> (Vec<String>, Vec<Subject
         });
         return (vec!["simulated".into()], subjects.collect());
     }
-    let swept_cells = spread(&swept_cells, MOST_SETTINGS);
+    let settings = spread(&settings, MOST_SETTINGS);
     let name =
-        |swept: &&SweptCell| if swept_cells.len() > 1 { sweep.name(swept, None) } else { "simulated".into() };
+        |setting: &&Setting| if settings.len() > 1 { sweep.name(setting, None) } else { "simulated".into() };
     (
-        swept_cells.iter().map(name).collect(),
+        settings.iter().map(name).collect(),
         (0..workloads.len())
-            .filter(|_| !swept_cells.is_empty())
-            .map(|index| subject(&swept_cells, index))
+            .filter(|_| !settings.is_empty())
+            .map(|index| subject(&settings, index))
             .collect(),
     )
 }
 
 /// A workload's `measured`, after the changes that a cell's case and axes make to it.
-fn measured(scenario: &Value, workload: &Value, swept: &SweptCell) -> Value {
-    let settings = &swept.cell.settings;
+fn measured(scenario: &Value, workload: &Value, setting: &Setting) -> Value {
+    let settings = &setting.cell.settings;
     let mut cases = scenario["case"].as_array().into_iter().flatten();
     let case = cases.find(|case| Some(&case["name"]) == settings.get("case")).and_then(Value::as_object);
     let mut measured = workload["measured"].clone();
@@ -129,8 +129,8 @@ fn measured(scenario: &Value, workload: &Value, swept: &SweptCell) -> Value {
 impl Comparison {
     fn new((field, name, figure): &Metric, subjects: &[Subject]) -> Option<Self> {
         let unit = if field.ends_with("_s") { Unit::Seconds } else { Unit::Share };
-        let simulated = |(swept, figures): &(&SweptCell, &Figures)| {
-            let is_known = figures.requests > 0 && (unit == Unit::Share || swept.is_timed());
+        let simulated = |(setting, figures): &(&Setting, &Figures)| {
+            let is_known = figures.requests > 0 && (unit == Unit::Share || setting.is_timed());
             if is_known { figure(figures).value } else { f64::NAN }
         };
         let row = |subject: &Subject| {

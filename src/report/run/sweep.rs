@@ -21,7 +21,7 @@ pub(super) struct SweepAxis {
 }
 
 /// A cell, and which value of each axis it has.
-pub(super) struct SweptCell<'a> {
+pub(super) struct Setting<'a> {
     pub cell: &'a Cell,
     /// The cell's place in the result.
     pub index: usize,
@@ -32,11 +32,11 @@ pub(super) struct SweptCell<'a> {
 }
 
 /// Cells that differ along one axis only, in its order.
-pub(super) type Line<'a> = Vec<&'a SweptCell<'a>>;
+pub(super) type Line<'a> = Vec<&'a Setting<'a>>;
 
 pub(super) struct Sweep<'a> {
     pub axes: Vec<SweepAxis>,
-    pub swept_cells: Vec<SweptCell<'a>>,
+    pub settings: Vec<Setting<'a>>,
     pub question: Option<&'a str>,
     cases: &'a Value,
     /// The cells send requests of about one size, so they are choices and not different workloads.
@@ -92,18 +92,18 @@ impl SweepAxis {
         bare(&capitalised(&self.noun()))
     }
 
-    pub(super) fn label(&self, swept: &SweptCell) -> &str {
-        &self.labels[swept.at[self.index]]
+    pub(super) fn label(&self, setting: &Setting) -> &str {
+        &self.labels[setting.at[self.index]]
     }
 
-    pub(super) fn number(&self, swept: &SweptCell) -> f64 {
-        let place = swept.at[self.index];
+    pub(super) fn number(&self, setting: &Setting) -> f64 {
+        let place = setting.at[self.index];
         self.numbers.as_ref().map_or(place as f64, |(numbers, _)| numbers[place])
     }
 
-    /// A swept's value as a noun phrase: `8 buckets`, `` `24h` ``, `` `key = tenant` ``.
-    pub(super) fn phrase(&self, swept: &SweptCell) -> String {
-        let label = self.label(swept).replace('`', "'");
+    /// A setting's value as a noun phrase: `8 buckets`, `` `24h` ``, `` `key = tenant` ``.
+    pub(super) fn phrase(&self, setting: &Setting) -> String {
+        let label = self.label(setting).replace('`', "'");
         let is_number = label.starts_with(|c: char| c.is_ascii_digit());
         match self.name.as_str() {
             "buckets" | "deployments" | "turns" | "tenants" | "prefixes" if is_number => {
@@ -125,10 +125,10 @@ impl SweepAxis {
 impl<'a> Sweep<'a> {
     pub(super) fn new(result: &'a RunResult) -> Self {
         let cells = &result.cells;
-        let mut swept_cells: Vec<SweptCell> = cells
+        let mut settings: Vec<Setting> = cells
             .iter()
             .enumerate()
-            .map(|(index, cell)| SweptCell {
+            .map(|(index, cell)| Setting {
                 cell,
                 index,
                 workload: None,
@@ -149,16 +149,16 @@ impl<'a> Sweep<'a> {
             let at: Vec<usize> = at.collect();
             if values.len() > 1 {
                 axes.push(SweepAxis::new(axes.len(), &path, &values));
-                swept_cells.iter_mut().zip(at).for_each(|(swept, place)| swept.at.push(place));
+                settings.iter_mut().zip(at).for_each(|(setting, place)| setting.at.push(place));
             }
         }
-        let served = swept_cells.iter().filter(|swept| swept.requests > 0);
-        let sizes = served.map(SweptCell::mean_input);
+        let served = settings.iter().filter(|setting| setting.requests > 0);
+        let sizes = served.map(Setting::mean_input);
         let is_like_for_like =
             sizes.clone().fold(0.0, f64::max) <= 1.25 * sizes.fold(f64::INFINITY, f64::min);
         Self {
             axes,
-            swept_cells,
+            settings,
             question: result.question(),
             cases: &result.scenario["case"],
             is_like_for_like,
@@ -180,24 +180,25 @@ impl<'a> Sweep<'a> {
         axis.is("case") && self.axes.len() > 1 && !self.is_like_for_like
     }
 
-    /// The paths that a swept's value of an axis sets: the axis's own, or all of its case's.
-    fn paths<'s>(&'s self, axis: &'s SweepAxis, swept: &SweptCell) -> Vec<&'s str> {
+    /// The paths that a setting's value of an axis sets: the axis's own, or all of its case's.
+    fn paths<'s>(&'s self, axis: &'s SweepAxis, setting: &Setting) -> Vec<&'s str> {
         let mut cases = self.cases.as_array().into_iter().flatten().filter_map(Value::as_object);
-        match cases.find(|case| axis.path == "case" && case.get("name") == swept.cell.settings.get("case")) {
+        match cases.find(|case| axis.path == "case" && case.get("name") == setting.cell.settings.get("case"))
+        {
             Some(case) => case.keys().map(String::as_str).filter(|path| *path != "name").collect(),
             None => vec![&axis.path],
         }
     }
 
     /// Whether that value leaves the model, the deployment and the fleet as they are.
-    pub(super) fn changes_only_traffic(&self, axis: &SweepAxis, swept: &SweptCell) -> bool {
+    pub(super) fn changes_only_traffic(&self, axis: &SweepAxis, setting: &Setting) -> bool {
         let tables = ["workload", "retention", "cache", "gateway"];
-        self.paths(axis, swept).iter().all(|path| tables.iter().any(|table| path.starts_with(table)))
+        self.paths(axis, setting).iter().all(|path| tables.iter().any(|table| path.starts_with(table)))
     }
 
     /// Whether that value is an assumption about the provider, which no team can choose.
-    pub(super) fn changes_fleet(&self, axis: &SweepAxis, swept: &SweptCell) -> bool {
-        self.paths(axis, swept)
+    pub(super) fn changes_fleet(&self, axis: &SweepAxis, setting: &Setting) -> bool {
+        self.paths(axis, setting)
             .iter()
             .any(|path| ["fleet", "cache", "ptu."].iter().any(|table| path.starts_with(table)))
     }
@@ -218,61 +219,59 @@ impl<'a> Sweep<'a> {
 
     pub(super) fn lines(&self, along: &SweepAxis) -> Vec<Line<'_>> {
         let (mut lines, mut places): (Vec<Line>, _) = (Vec::new(), FxHashMap::default());
-        for swept in &self.swept_cells {
-            let mut others = swept.at.clone();
+        for setting in &self.settings {
+            let mut others = setting.at.clone();
             others.remove(along.index);
             let place = *places.entry(others).or_insert(lines.len());
             lines.resize_with(lines.len().max(place + 1), Vec::new);
-            lines[place].push(swept);
+            lines[place].push(setting);
         }
         lines.iter_mut().for_each(|line| line.sort_by(|a, b| along.number(a).total_cmp(&along.number(b))));
         lines
     }
 
-    /// The swept_cells in which a request was served.
-    pub(super) fn served(&self) -> impl Iterator<Item = &SweptCell<'a>> {
-        self.swept_cells.iter().filter(|swept| swept.requests > 0)
+    /// The settings in which a request was served.
+    pub(super) fn served(&self) -> impl Iterator<Item = &Setting<'a>> {
+        self.settings.iter().filter(|setting| setting.requests > 0)
     }
 
-    /// A swept's settings for a sentence, leaving out the axis that the sentence runs along.
-    pub(super) fn phrase(&self, swept: &SweptCell, except: Option<&SweepAxis>) -> String {
-        list(&self.phrases(swept, except))
+    /// A setting in words for a sentence, leaving out the axis that the sentence runs along.
+    pub(super) fn phrase(&self, setting: &Setting, except: Option<&SweepAxis>) -> String {
+        list(&self.phrases(setting, except))
     }
 
     /// The same for a chart, without quotes.
-    pub(super) fn name(&self, swept: &SweptCell, except: Option<&SweepAxis>) -> String {
-        bare(&self.phrases(swept, except).join(", "))
+    pub(super) fn name(&self, setting: &Setting, except: Option<&SweepAxis>) -> String {
+        bare(&self.phrases(setting, except).join(", "))
     }
 
-    fn phrases(&self, swept: &SweptCell, except: Option<&SweepAxis>) -> Vec<String> {
+    fn phrases(&self, setting: &Setting, except: Option<&SweepAxis>) -> Vec<String> {
         let axes = self.axes.iter().filter(|axis| except.is_none_or(|except| except.index != axis.index));
-        axes.map(|axis| axis.phrase(swept)).collect()
+        axes.map(|axis| axis.phrase(setting)).collect()
     }
 
     /// `with 8 buckets, CLAUSE`, or the clause alone where there is nothing to tell apart.
-    pub(super) fn with(&self, swept: &SweptCell, except: Option<&SweepAxis>, clause: &str) -> String {
-        let phrase = self.phrase(swept, except);
+    pub(super) fn with(&self, setting: &Setting, except: Option<&SweepAxis>, clause: &str) -> String {
+        let phrase = self.phrase(setting, except);
         if phrase.is_empty() { clause.to_owned() } else { format!("with {phrase}, {clause}") }
     }
 
     /// Each different value of something, or just how many there are.
     fn each(&self, plural: &str, of: impl Fn(&Cell) -> String) -> String {
-        let values = distinct(self.swept_cells.iter().map(|swept| of(swept.cell)));
+        let values = distinct(self.settings.iter().map(|setting| of(setting.cell)));
         if values.len() > 3 { format!("{} {plural}", values.len()) } else { list(&values) }
     }
 
     fn range(&self, of: impl Fn(&Cell) -> u32, noun: &str) -> String {
-        let values = || self.swept_cells.iter().map(|swept| u64::from(of(swept.cell)));
+        let values = || self.settings.iter().map(|setting| u64::from(of(setting.cell)));
         let (least, most) = (values().min().unwrap_or(0), values().max().unwrap_or(0));
         if least == most { count(most, noun) } else { format!("{least}–{}", count(most, noun)) }
     }
 
     /// `` the `busy` fleet ``.
     pub(super) fn fleet(&self) -> String {
-        let several = self
-            .swept_cells
-            .iter()
-            .any(|swept| swept.cell.setup.fleet != self.swept_cells[0].cell.setup.fleet);
+        let several =
+            self.settings.iter().any(|setting| setting.cell.setup.fleet != self.settings[0].cell.setup.fleet);
         let names = self.each("different", |cell| format!("`{}`", cell.setup.fleet));
         if names.starts_with('`') {
             format!("the {names} fleet{}", if several { "s" } else { "" })
@@ -288,7 +287,7 @@ impl<'a> Sweep<'a> {
 
     /// What was run, in a line.
     fn setup(&self) -> String {
-        let setups = || self.swept_cells.iter().map(|swept| &swept.cell.setup);
+        let setups = || self.settings.iter().map(|setting| &setting.cell.setup);
         let models = words::hosted_models(setups());
         let models = if models.len() > 3 { count(models.len() as u64, "model") } else { list(&models) };
         let retention = match &distinct(setups().map(|setup| setup.retention.clone()))[..] {
@@ -304,7 +303,7 @@ impl<'a> Sweep<'a> {
 
     /// Says so where a chart has room for only some of what was run.
     pub(super) fn left_out(&self, shown: usize) -> String {
-        match self.swept_cells.len() {
+        match self.settings.len() {
             all if shown < all => format!("Shows {shown} of {all} settings; results.json has them all. "),
             _ => String::new(),
         }
@@ -313,17 +312,18 @@ impl<'a> Sweep<'a> {
     /// What a chart must say to stand alone, after any remarks of its own.
     pub(super) fn footnote(&self, remarks: &str) -> String {
         let mut text = format!("{remarks} Simulated by prefixsim: {}.", self.setup());
-        if let Some(swept) = self.swept_cells.iter().find(|swept| swept.cell.setup.tight) {
-            text += &format!(" The {} fleet is a hypothesis, not a measurement.", swept.cell.setup.fleet);
+        if let Some(setting) = self.settings.iter().find(|setting| setting.cell.setup.tight) {
+            text += &format!(" The {} fleet is a hypothesis, not a measurement.", setting.cell.setup.fleet);
         }
-        if let Some(swept) = self.swept_cells.iter().find(|swept| swept.cell.setup.retention_is_best_case) {
-            text += &format!(" {} is a best case.", swept.best_case_policy());
+        if let Some(setting) = self.settings.iter().find(|setting| setting.cell.setup.retention_is_best_case)
+        {
+            text += &format!(" {} is a best case.", setting.best_case_policy());
         }
         bare(&text)
     }
 }
 
-impl<'a> SweptCell<'a> {
+impl<'a> Setting<'a> {
     /// The same cell with each workload's own figures; none where there is only one.
     pub(super) fn workloads(&self) -> impl Iterator<Item = Self> {
         let own = |own: &'a WorkloadFigures| Self {
@@ -367,7 +367,7 @@ impl<'a> SweptCell<'a> {
     }
 }
 
-impl Deref for SweptCell<'_> {
+impl Deref for Setting<'_> {
     type Target = Figures;
     fn deref(&self) -> &Figures {
         self.figures

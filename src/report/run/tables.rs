@@ -4,7 +4,7 @@ use super::breakdowns;
 use super::metric::{
     CEILING, HIT, MONTHLY, Metric, P50, P95, P99, PER_1K, SLOWEST_P95, THROTTLED, TRACE, WORST_HIT,
 };
-use super::sweep::{Sweep, SweptCell};
+use super::sweep::{Setting, Sweep};
 use crate::report::format::Unit;
 use crate::report::{Column, Table, TableEntry, reuse};
 use crate::result::{Figure, Figures, FleetRange, OnFleet, Percentile, PtuToBuy, RunResult};
@@ -26,18 +26,18 @@ pub(super) fn of(result: &RunResult, sweep: &Sweep) -> Vec<Table> {
 
 /// For each cell of a sweep, how far the measured fleets differ.
 fn fleet_ranges(sweep: &Sweep, ranges: &[FleetRange]) -> Option<Table> {
-    let range = |swept: &SweptCell| ranges.iter().find(|range| range.cell == swept.index);
+    let range = |setting: &Setting| ranges.iter().find(|range| range.cell == setting.index);
     let mut table = Builder::new(
         "Range over the measured fleets",
         sweep,
-        sweep.swept_cells.iter().filter(|swept| range(swept).is_some()),
+        sweep.settings.iter().filter(|setting| range(setting).is_some()),
     );
     let mut column = |title: &str, unit: Unit, figure: fn(&OnFleet) -> f64| {
-        table.column(title, |swept| {
-            range(swept)?.span(figure).map(|(low, high)| unit.range(low, high).into())
+        table.column(title, |setting| {
+            range(setting)?.span(figure).map(|(low, high)| unit.range(low, high).into())
         });
-        table.column(&format!("{title}, through a gateway"), |swept| {
-            Some(unit.format(figure(range(swept)?.gateways().next()?)).into())
+        table.column(&format!("{title}, through a gateway"), |setting| {
+            Some(unit.format(figure(range(setting)?.gateways().next()?)).into())
         });
     };
     column("hit ratio", Unit::Share, |on| on.hit_ratio.value);
@@ -46,26 +46,26 @@ fn fleet_ranges(sweep: &Sweep, ranges: &[FleetRange]) -> Option<Table> {
     Some(table.table).filter(|table| !table.rows.is_empty())
 }
 
-/// A table that grows by columns, with a row for each swept given.
+/// A table that grows by columns, with a row for each setting given.
 struct Builder<'a> {
-    swept_cells: Vec<&'a SweptCell<'a>>,
+    settings: Vec<&'a Setting<'a>>,
     table: Table,
 }
 
 impl<'a> Builder<'a> {
     /// Starts with the settings.
-    fn new(title: &str, sweep: &Sweep, swept_cells: impl IntoIterator<Item = &'a SweptCell<'a>>) -> Self {
-        let (axes, swept_cells): (_, Vec<&SweptCell>) = (&sweep.axes, swept_cells.into_iter().collect());
+    fn new(title: &str, sweep: &Sweep, settings: impl IntoIterator<Item = &'a Setting<'a>>) -> Self {
+        let (axes, settings): (_, Vec<&Setting>) = (&sweep.axes, settings.into_iter().collect());
         let columns = axes.iter().map(|axis| Column::text(&axis.name)).collect();
-        let rows = swept_cells
+        let rows = settings
             .iter()
-            .map(|swept| axes.iter().map(|axis| axis.label(swept).into()).collect())
+            .map(|setting| axes.iter().map(|axis| axis.label(setting).into()).collect())
             .collect();
-        Self { swept_cells, table: Table { title: title.into(), columns, rows, ..Table::default() } }
+        Self { settings, table: Table { title: title.into(), columns, rows, ..Table::default() } }
     }
 
-    fn any(&self, test: impl Fn(&SweptCell) -> bool) -> bool {
-        self.swept_cells.iter().any(|swept| test(swept))
+    fn any(&self, test: impl Fn(&Setting) -> bool) -> bool {
+        self.settings.iter().any(|setting| test(setting))
     }
 
     fn push(&mut self, column: Column, entries: impl IntoIterator<Item = TableEntry>) {
@@ -74,76 +74,78 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds a column, unless no row has anything for it.
-    fn column(&mut self, title: &str, entry: impl Fn(&SweptCell) -> Option<TableEntry>) {
-        let entries: Vec<Option<TableEntry>> = self.swept_cells.iter().map(|swept| entry(swept)).collect();
+    fn column(&mut self, title: &str, entry: impl Fn(&Setting) -> Option<TableEntry>) {
+        let entries: Vec<Option<TableEntry>> = self.settings.iter().map(|setting| entry(setting)).collect();
         if entries.iter().any(Option::is_some) {
             self.push(Column::figures(title), entries.into_iter().map(|entry| entry.unwrap_or("-".into())));
         }
     }
 
     fn metric(&mut self, title: &str, metric: Metric) {
-        self.column(title, |swept| metric.of(swept).map(|figure| TableEntry::figure(figure, metric.unit)));
+        self.column(title, |setting| {
+            metric.of(setting).map(|figure| TableEntry::figure(figure, metric.unit))
+        });
     }
 
     /// Adds a share, unless it is nothing in every row.
-    fn share(&mut self, title: &str, share: impl Fn(&SweptCell) -> Figure) {
-        if self.any(|swept| share(swept).value >= TRACE) {
-            let is_known = |swept: &SweptCell| swept.requests > 0 || share(swept).value > 0.0;
-            self.column(title, |swept| {
-                is_known(swept).then(|| TableEntry::figure(share(swept), Unit::Share))
+    fn share(&mut self, title: &str, share: impl Fn(&Setting) -> Figure) {
+        if self.any(|setting| share(setting).value >= TRACE) {
+            let is_known = |setting: &Setting| setting.requests > 0 || share(setting).value > 0.0;
+            self.column(title, |setting| {
+                is_known(setting).then(|| TableEntry::figure(share(setting), Unit::Share))
             });
         }
     }
 }
 
 fn results(sweep: &Sweep) -> Table {
-    let mut table = Builder::new("", sweep, &sweep.swept_cells);
+    let mut table = Builder::new("", sweep, &sweep.settings);
     for (title, metric) in [("hit ratio", HIT), ("TTFT p50", P50), ("p95", P95), ("p99", P99)] {
-        table.column(title, |swept| match metric.of(swept) {
+        table.column(title, |setting| match metric.of(setting) {
             Some(figure) => Some(TableEntry::figure(figure, metric.unit)),
             // The reason is given once in a row.
-            None if metric == if swept.requests == 0 { HIT } else { P95 } => Some(swept.absence().into()),
+            None if metric == if setting.requests == 0 { HIT } else { P95 } => Some(setting.absence().into()),
             None => Some("-".into()),
         });
     }
-    if table.any(|swept| swept.overflow_share.value >= 0.01) {
-        table.share("overflowed", |swept| swept.overflow_share);
+    if table.any(|setting| setting.overflow_share.value >= 0.01) {
+        table.share("overflowed", |setting| setting.overflow_share);
     }
-    table.share("got a 429", |swept| THROTTLED.figure(swept));
+    table.share("got a 429", |setting| THROTTLED.figure(setting));
     table.metric("worst tenant's hit ratio", WORST_HIT);
     table.metric("slowest tenant's p95", SLOWEST_P95);
-    if Metric::cost(&sweep.swept_cells) == PER_1K {
+    if Metric::cost(&sweep.settings) == PER_1K {
         table.metric("cost of 1,000 requests", PER_1K);
     }
     table.metric("cost a month", MONTHLY);
-    let first = sweep.swept_cells.first().map(|swept| swept.cell.rule_of_thumb.recommended_buckets);
+    let first = sweep.settings.first().map(|setting| setting.cell.rule_of_thumb.recommended_buckets);
     if sweep.axes.iter().any(|axis| axis.is("rpm"))
-        && table.any(|swept| Some(swept.cell.rule_of_thumb.recommended_buckets) != first)
+        && table.any(|setting| Some(setting.cell.rule_of_thumb.recommended_buckets) != first)
     {
-        table.column("buckets by rule of thumb", |swept| {
-            let rule = Some(swept.cell.rule_of_thumb).filter(|rule| rule.prefix_rpm > 0.0)?;
+        table.column("buckets by rule of thumb", |setting| {
+            let rule = Some(setting.cell.rule_of_thumb).filter(|rule| rule.prefix_rpm > 0.0)?;
             Some(Unit::Number.range(rule.minimum_buckets.into(), rule.recommended_buckets.into()).into())
         });
     }
     let mut note =
         "The hit ratio is the share of input tokens that were cached. TTFT is the time to the first token."
             .to_owned();
-    if table.any(|swept| swept.overflow_share.value >= 0.01) {
+    if table.any(|setting| setting.overflow_share.value >= 0.01) {
         note += " A request overflows to another machine when its key or its machine is too busy.";
     }
     Table { note, ..table.table }
 }
 
 fn capacity(sweep: &Sweep) -> Option<Table> {
-    let mut table = Builder::new("Capacity", sweep, &sweep.swept_cells);
-    if !table.any(|swept| swept.cell.utilisation.is_some()) {
+    let mut table = Builder::new("Capacity", sweep, &sweep.settings);
+    if !table.any(|setting| setting.cell.utilisation.is_some()) {
         return None;
     }
-    table.column("in use", |swept| Some(TableEntry::figure(swept.cell.utilisation?, Unit::Share)));
-    table.share("spilled", |swept| swept.spilled_share);
-    table.share("failed", |swept| swept.failed_share);
-    if table.any(|swept| swept.cell.setup.ptu.is_some()) {
-        table.column("PTUs paid", |swept| Some(Unit::Number.format(swept.cell.setup.ptu? as f64).into()));
+    table.column("in use", |setting| Some(TableEntry::figure(setting.cell.utilisation?, Unit::Share)));
+    table.share("spilled", |setting| setting.spilled_share);
+    table.share("failed", |setting| setting.failed_share);
+    if table.any(|setting| setting.cell.setup.ptu.is_some()) {
+        table.column("PTUs paid", |setting| Some(Unit::Number.format(setting.cell.setup.ptu? as f64).into()));
         ptus(&mut table);
         no_cache(&mut table);
     }
@@ -152,8 +154,8 @@ fn capacity(sweep: &Sweep) -> Option<Table> {
 
 /// What the same traffic would need without a cache or on provisioned capacity.
 fn unprovisioned(sweep: &Sweep) -> Option<Table> {
-    let mut table = Builder::new("Cost and capacity", sweep, &sweep.swept_cells);
-    if table.any(|swept| swept.cell.setup.ptu.is_some()) {
+    let mut table = Builder::new("Cost and capacity", sweep, &sweep.settings);
+    if table.any(|setting| setting.cell.setup.ptu.is_some()) {
         return None;
     }
     table.metric("cost of 1,000 requests", PER_1K);
@@ -164,38 +166,39 @@ fn unprovisioned(sweep: &Sweep) -> Option<Table> {
 }
 
 fn ptus(table: &mut Builder) {
-    let to_buy = |swept: &SweptCell, size: fn(PtuToBuy) -> u64| {
-        Some(Unit::Number.format(size(swept.cell.ptu_to_buy?) as f64).into())
+    let to_buy = |setting: &Setting, size: fn(PtuToBuy) -> u64| {
+        Some(Unit::Number.format(size(setting.cell.ptu_to_buy?) as f64).into())
     };
     table.table.note =
         "The PTUs for the peak, and for the peak with a cold cache, let all but a few requests in with no \
                         429: 99%, unless the scenario sets `peak_percentile`."
             .into();
-    table
-        .column("PTUs for mean load", |swept| Some(TableEntry::figure(swept.cell.ptu_needed?, Unit::Number)));
-    table.column("PTUs for peak", |swept| to_buy(swept, |ptu| ptu.peak));
-    table.column("PTUs for cold cache", |swept| to_buy(swept, |ptu| ptu.cold_cache));
+    table.column("PTUs for mean load", |setting| {
+        Some(TableEntry::figure(setting.cell.ptu_needed?, Unit::Number))
+    });
+    table.column("PTUs for peak", |setting| to_buy(setting, |ptu| ptu.peak));
+    table.column("PTUs for cold cache", |setting| to_buy(setting, |ptu| ptu.cold_cache));
 }
 
 fn no_cache(table: &mut Builder) {
-    table.column("cost a month with no cache", |swept| {
-        Some(TableEntry::figure(swept.cell.usd_per_month_no_cache, Unit::Usd))
+    table.column("cost a month with no cache", |setting| {
+        Some(TableEntry::figure(setting.cell.usd_per_month_no_cache, Unit::Usd))
     });
 }
 
 fn workloads(sweep: &Sweep) -> Option<Table> {
     let rows = sweep
-        .swept_cells
+        .settings
         .iter()
-        .flat_map(|swept| swept.cell.workloads.iter().map(move |workload| (swept, workload)));
+        .flat_map(|setting| setting.cell.workloads.iter().map(move |workload| (setting, workload)));
     let rows: Vec<_> = rows.collect();
     rows.first()?;
     let mut table = Builder::new("By workload", sweep, rows.iter().map(|row| row.0));
     table.push(Column::text("workload"), rows.iter().map(|row| row.1.name.as_str().into()));
     let mut column = |title: &str, unit: Unit, figure: fn(&Figures) -> Figure| {
-        let entries = rows.iter().map(|(swept, workload)| match workload.figures.requests {
+        let entries = rows.iter().map(|(setting, workload)| match workload.figures.requests {
             0 => "-".into(),
-            _ if unit == Unit::Seconds && swept.cell.saturated => "-".into(),
+            _ if unit == Unit::Seconds && setting.cell.saturated => "-".into(),
             _ => TableEntry::figure(figure(&workload.figures), unit),
         });
         table.push(Column::figures(title), entries);
@@ -213,18 +216,19 @@ fn workloads(sweep: &Sweep) -> Option<Table> {
 }
 
 fn detail(sweep: &Sweep) -> Table {
-    let mut table = Builder::new("More figures", sweep, &sweep.swept_cells);
-    let latency = |swept: &SweptCell, of: Percentile| {
-        swept.is_timed().then(|| TableEntry::figure(of.figure, Unit::Seconds))
+    let mut table = Builder::new("More figures", sweep, &sweep.settings);
+    let latency = |setting: &Setting, of: Percentile| {
+        setting.is_timed().then(|| TableEntry::figure(of.figure, Unit::Seconds))
     };
-    table.column("RPM", |swept| Some(Unit::Number.format(swept.rpm.value).into()));
-    table.share("requests with a hit", |swept| swept.request_hit_ratio);
+    table.column("RPM", |setting| Some(Unit::Number.format(setting.rpm.value).into()));
+    table.share("requests with a hit", |setting| setting.request_hit_ratio);
     table.metric("perfect cache", CEILING);
-    table.column("queue wait p95", |swept| latency(swept, swept.wait_s.p95));
-    table.column("whole answer p95", |swept| latency(swept, swept.total_s.p95));
-    table.column("TTFT p95 of one run", |swept| {
-        let Percentile { trial_low, trial_high, .. } = swept.ttft_s.p95;
-        (swept.is_timed() && swept.cell.trials > 1).then(|| Unit::Seconds.range(trial_low, trial_high).into())
+    table.column("queue wait p95", |setting| latency(setting, setting.wait_s.p95));
+    table.column("whole answer p95", |setting| latency(setting, setting.total_s.p95));
+    table.column("TTFT p95 of one run", |setting| {
+        let Percentile { trial_low, trial_high, .. } = setting.ttft_s.p95;
+        (setting.is_timed() && setting.cell.trials > 1)
+            .then(|| Unit::Seconds.range(trial_low, trial_high).into())
     });
 
     let note = "Small print is the 95% interval. A perfect cache is one instant machine that ignores \

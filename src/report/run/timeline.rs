@@ -7,22 +7,22 @@ use crate::report::format::Unit;
 use crate::result::TimePoint;
 
 pub(super) fn chart(sweep: &Sweep) -> Option<Chart> {
-    let mut swept_cells: Line = sweep.swept_cells.iter().collect();
+    let mut settings: Line = sweep.settings.iter().collect();
     if let Some(main) = sweep.main() {
-        swept_cells = spread(&sweep.some_lines(main, (4 / main.labels.len()).max(1)).concat(), 4);
+        settings = spread(&sweep.some_lines(main, (4 / main.labels.len()).max(1)).concat(), 4);
     }
-    swept_cells.retain(|swept| !swept.cell.timeline.is_empty());
-    swept_cells.first()?;
+    settings.retain(|setting| !setting.cell.timeline.is_empty());
+    settings.first()?;
     let panel = |y: Axis, read: fn(&TimePoint) -> Option<f64>| {
         let series =
-            swept_cells.iter().enumerate().filter(|(_, swept)| y.unit != Unit::Seconds || swept.is_timed());
-        let series = series.map(|(index, swept)| {
+            settings.iter().enumerate().filter(|(_, setting)| y.unit != Unit::Seconds || setting.is_timed());
+        let series = series.map(|(index, setting)| {
             let point = |step: &TimePoint| {
                 Point::new(step.start_s.midpoint(step.end_s), exact(read(step).unwrap_or(f64::NAN)))
             };
-            let points = swept.cell.timeline.iter().map(point).collect();
+            let points = setting.cell.timeline.iter().map(point).collect();
             Series {
-                name: sweep.name(swept, None),
+                name: sweep.name(setting, None),
                 colour: Colour::series(index),
                 points,
                 ..Series::default()
@@ -47,7 +47,7 @@ pub(super) fn chart(sweep: &Sweep) -> Option<Chart> {
         in_use.map(|panel| Panel { marks: vec![Mark::new(1.0, "full")], ..panel }),
         panel(THROTTLED.axis(), |step| Some(step.throttled_share)),
     ];
-    let step = swept_cells[0].cell.timeline[0];
+    let step = settings[0].cell.timeline[0];
     Some(Chart {
         name: "over-time".into(),
         title: format!("Over time, on {}", sweep.fleet()),
@@ -55,7 +55,7 @@ pub(super) fn chart(sweep: &Sweep) -> Option<Chart> {
             "Each point pools the requests of every workload and trial in a step of {}.",
             Unit::Duration.format(step.end_s - step.start_s)
         ),
-        footnote: sweep.footnote(&sweep.left_out(swept_cells.len())),
+        footnote: sweep.footnote(&sweep.left_out(settings.len())),
         plot: Plot::Lines(Lines {
             x: Axis::new("Time since the start", Unit::Duration, Spacing::Fitted),
             marks: vec![],

@@ -5,7 +5,7 @@ use super::finding::{Finding, FindingKind};
 use crate::compare::rank;
 use crate::report::format::{capitalised, list};
 use crate::report::run::metric::{HIT, MONTHLY, Metric, P95, SLOWEST_P95, THROTTLED, TRACE, WORST_HIT};
-use crate::report::run::sweep::{Line, Sweep, SweepAxis, SweptCell, highest, spread};
+use crate::report::run::sweep::{Line, Setting, Sweep, SweepAxis, highest, spread};
 use crate::result::Cell;
 
 /// The settings that a team chooses, as against the traffic that it has. An earlier one is likelier
@@ -36,7 +36,7 @@ pub(super) fn of(sweep: &Sweep) -> Vec<Finding> {
     let mut findings = Vec::new();
     if axis.numbers.is_none() {
         findings.extend(worst_tenant(sweep, axis, &lines));
-        let best = match line.iter().all(|swept| swept.cell.setup.model == line[0].cell.setup.model) {
+        let best = match line.iter().all(|setting| setting.cell.setup.model == line[0].cell.setup.model) {
             true => best(sweep, axis, &lines),
             false => cheapest(sweep, axis, line),
         };
@@ -55,12 +55,12 @@ pub(super) fn of(sweep: &Sweep) -> Vec<Finding> {
     }
     let choice =
         capacity(sweep, axis, line).or_else(|| best(sweep, axis, &lines).filter(|_| axis.is_curve()));
-    match choice.map(|choice| (&sweep.swept_cells[choice.cells[0]], choice)) {
+    match choice.map(|choice| (&sweep.settings[choice.cells[0]], choice)) {
         Some((chosen, choice)) => {
             findings.push(choice.answering(true));
             let line = lines
                 .iter()
-                .find(|line| line.iter().any(|swept| swept.index == chosen.index))
+                .find(|line| line.iter().any(|setting| setting.index == chosen.index))
                 .unwrap_or(line);
             let ends = [line[0], line[line.len() - 1]].into_iter().filter(|end| end.index != chosen.index);
             findings.extend(ends.map(|end| between(sweep, axis, chosen, end)));
@@ -89,18 +89,18 @@ fn subject<'a>(sweep: &'a Sweep) -> Option<&'a SweepAxis> {
 
 fn served_lines<'a>(sweep: &'a Sweep, axis: &SweepAxis) -> Vec<Line<'a>> {
     let mut lines = sweep.lines(axis);
-    lines.iter_mut().for_each(|line| line.retain(|swept| swept.requests > 0));
+    lines.iter_mut().for_each(|line| line.retain(|setting| setting.requests > 0));
     lines.retain(|line| line.len() > 1);
     spread(&lines, MOST_LINES)
 }
 
 /// The two cells of a line that differ most, in the line's order.
-fn widest_pair<'a>(line: &Line<'a>) -> [&'a SweptCell<'a>; 2] {
+fn widest_pair<'a>(line: &Line<'a>) -> [&'a Setting<'a>; 2] {
     let ends = [line[0], line[line.len() - 1]];
     let metrics = [HIT, P95, THROTTLED, Metric::cost(ends)];
     let extremes = metrics.iter().filter_map(|metric| metric.extremes(line.iter().copied()));
     let mut pair = highest([ends].into_iter().chain(extremes), |[a, b]| distance(a, b)).unwrap_or(ends);
-    pair.sort_by_key(|swept| line.iter().position(|other| other.index == swept.index));
+    pair.sort_by_key(|setting| line.iter().position(|other| other.index == setting.index));
     pair
 }
 
@@ -135,18 +135,19 @@ fn named(sweep: &Sweep, axis: &SweepAxis, line: &Line, lines: &[Line], answers: 
     let mut findings: Vec<Finding> =
         pairs.iter().map(|[from, to]| between(sweep, axis, from, to).answering(answers)).collect();
     if let [[from, to]] = pairs[..] {
-        let gain = |from: &SweptCell, to: &SweptCell| {
+        let gain = |from: &Setting, to: &Setting| {
             (to.hit_ratio.value - from.hit_ratio.value).signum() * distance(from, to)
         };
         let twins = lines.iter().filter_map(|line| {
-            let twin =
-                |of: &SweptCell| line.iter().copied().find(|swept| swept.at[axis.index] == of.at[axis.index]);
+            let twin = |of: &Setting| {
+                line.iter().copied().find(|setting| setting.at[axis.index] == of.at[axis.index])
+            };
             twin(from).zip(twin(to))
         });
         // A cell in which nothing can differ, such as one deployment behind a gateway, teaches least.
         let twins = twins.filter(|(a, b)| distance(a, b) > 0.0 || lines.len() == 2);
         let least = highest(twins, |(a, b)| -gain(a, b) / gain(from, to));
-        let is_news = |&(a, b): &(&SweptCell, &SweptCell)| gain(a, b) / gain(from, to) < 0.7;
+        let is_news = |&(a, b): &(&Setting, &Setting)| gain(a, b) / gain(from, to) < 0.7;
         findings.extend(least.filter(is_news).map(|(a, b)| between(sweep, axis, a, b)));
     }
     findings
@@ -157,22 +158,22 @@ fn best(sweep: &Sweep, axis: &SweepAxis, lines: &[Line]) -> Option<Finding> {
     let is_choice = CHOICES.iter().any(|name| axis.is(name));
     let is_same_work = |line: &Line| {
         let alike = |a: f64, b: f64| (a / b).ln().abs() < 0.2;
-        line.iter().all(|swept| alike(swept.mean_input(), line[0].mean_input()))
+        line.iter().all(|setting| alike(setting.mean_input(), line[0].mean_input()))
             && Metric::cost(line.iter().copied()) == MONTHLY
     };
-    let changes_fleet = |line: &Line| line.iter().any(|swept| sweep.changes_fleet(axis, swept));
+    let changes_fleet = |line: &Line| line.iter().any(|setting| sweep.changes_fleet(axis, setting));
     if !is_choice || !lines.iter().all(is_same_work) || lines.iter().any(changes_fleet) {
         return None;
     }
     let winners = lines.iter().filter_map(|line| {
-        let cells: Vec<Cell> = line.iter().map(|swept| swept.cell.clone()).collect();
-        Some(line[*rank(&cells).first()?]).filter(|swept| !swept.cell.saturated)
+        let cells: Vec<Cell> = line.iter().map(|setting| setting.cell.clone()).collect();
+        Some(line[*rank(&cells).first()?]).filter(|setting| !setting.cell.saturated)
     });
-    let winners: Vec<&SweptCell> = winners.collect();
-    let groups: Vec<&[&SweptCell]> = winners.chunk_by(|a, b| a.at[axis.index] == b.at[axis.index]).collect();
+    let winners: Vec<&Setting> = winners.collect();
+    let groups: Vec<&[&Setting]> = winners.chunk_by(|a, b| a.at[axis.index] == b.at[axis.index]).collect();
     let first = *winners.first()?;
-    let place = |group: &&[&SweptCell]| {
-        let [from, to] = [group[0], group[group.len() - 1]].map(|swept| sweep.phrase(swept, Some(axis)));
+    let place = |group: &&[&Setting]| {
+        let [from, to] = [group[0], group[group.len() - 1]].map(|setting| sweep.phrase(setting, Some(axis)));
         let circumstances = match group.len() {
             _ if group.len() == lines.len() => String::new(),
             1 => format!(" with {from}"),
@@ -201,10 +202,10 @@ fn best(sweep: &Sweep, axis: &SweepAxis, lines: &[Line]) -> Option<Finding> {
         sweep.fleet(),
         capitalised(&sweep.with(first, Some(axis), &figures)),
     );
-    let swept_cells: Vec<&SweptCell> = groups.iter().take(MOST_COMPARED).map(|group| group[0]).collect();
-    let mut finding = Finding::new(FindingKind::Best, &swept_cells, &message);
+    let settings: Vec<&Setting> = groups.iter().take(MOST_COMPARED).map(|group| group[0]).collect();
+    let mut finding = Finding::new(FindingKind::Best, &settings, &message);
     for metric in [HIT, P95, MONTHLY] {
-        finding = finding.and(metric.path, swept_cells.iter().map(|swept| metric.figure(swept)));
+        finding = finding.and(metric.path, settings.iter().map(|setting| metric.figure(setting)));
     }
     Some(finding)
 }
@@ -214,16 +215,16 @@ fn cheapest(sweep: &Sweep, axis: &SweepAxis, line: &Line) -> Option<Finding> {
     let cost = Metric::cost(line.iter().copied());
     let [least, most] =
         cost.extremes(line.iter().copied()).filter(|[least, most]| cost.differs(least, most))?;
-    let (level, mut dearer): (Line, Line) = line.iter().partition(|swept| cost.gap(least, swept) == 0.0);
+    let (level, mut dearer): (Line, Line) = line.iter().partition(|setting| cost.gap(least, setting) == 0.0);
     dearer.sort_by(|a, b| cost.figure(a).value.total_cmp(&cost.figure(b).value));
-    let priced = |swept: &&SweptCell| format!("{} ({})", axis.phrase(swept), cost.text(swept));
+    let priced = |setting: &&Setting| format!("{} ({})", axis.phrase(setting), cost.text(setting));
     let mut clause = format!(
         "{} is lowest with {}, and highest with {}.",
         cost.noun,
         list(&level.iter().map(priced).collect::<Vec<_>>()),
         priced(&most)
     );
-    if dearer.iter().any(|swept| !cost.differs(least, swept)) {
+    if dearer.iter().any(|setting| !cost.differs(least, setting)) {
         let next = priced(&dearer[0]);
         clause += &format!(" The next lowest is {next}, but it takes more trials to be sure of the order.");
     }
@@ -234,10 +235,10 @@ fn cheapest(sweep: &Sweep, axis: &SweepAxis, line: &Line) -> Option<Finding> {
 
 /// The least capacity that refuses nothing. With spillover a refusal is still served, and the bill decides.
 fn capacity(sweep: &Sweep, axis: &SweepAxis, line: &Line) -> Option<Finding> {
-    if !(axis.is("ptu") || axis.is("tpm")) || line.iter().any(|swept| swept.spilled_share.value > 0.0) {
+    if !(axis.is("ptu") || axis.is("tpm")) || line.iter().any(|setting| setting.spilled_share.value > 0.0) {
         return None;
     }
-    let short = line.iter().rposition(|swept| swept.throttled_share.value >= TRACE)?;
+    let short = line.iter().rposition(|setting| setting.throttled_share.value >= TRACE)?;
     let (enough, short) = (line.get(short + 1).copied(), line[short]);
     let refused = format!("{} of requests get a 429", THROTTLED.text(short));
     let clause = match enough {
@@ -253,9 +254,9 @@ fn capacity(sweep: &Sweep, axis: &SweepAxis, line: &Line) -> Option<Finding> {
             axis.phrase(short)
         ),
     };
-    let swept_cells: Vec<&SweptCell> = enough.into_iter().chain([short]).collect();
-    let finding = Finding::new(FindingKind::Capacity, &swept_cells, &sweep.with(short, Some(axis), &clause));
-    Some(finding.showing(&[THROTTLED, MONTHLY], &swept_cells))
+    let settings: Vec<&Setting> = enough.into_iter().chain([short]).collect();
+    let finding = Finding::new(FindingKind::Capacity, &settings, &sweep.with(short, Some(axis), &clause));
+    Some(finding.showing(&[THROTTLED, MONTHLY], &settings))
 }
 
 /// Where the worst-off tenant is far below the total, the setting that serves it best.
@@ -265,7 +266,7 @@ fn worst_tenant(sweep: &Sweep, axis: &SweepAxis, lines: &[Line]) -> Option<Findi
     if !WORST_HIT.differs(worst, best) || WORST_HIT.gap(worst, best) < HIT.gap(worst, best) + 0.05 {
         return None;
     }
-    let each = |metric: Metric| list(&[best, worst].map(|swept| metric.text(swept)));
+    let each = |metric: Metric| list(&[best, worst].map(|setting| metric.text(setting)));
     let clause = format!(
         "the worst-off tenant does best with {}: its hit ratio is {}, against {} with {}. Over all tenants \
          the hit ratios are {}, and the slowest tenant's TTFT p95 is {}.",

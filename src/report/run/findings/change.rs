@@ -7,7 +7,7 @@ use crate::report::format::{Unit, capitalised, list};
 use crate::report::run::metric::{
     HIT, Metric, P95, P99, REQUEST_HITS, SLOWEST_P95, THROTTLED, TRACE, WAIT, WORST_HIT,
 };
-use crate::report::run::sweep::{Sweep, SweepAxis, SweptCell, highest};
+use crate::report::run::sweep::{Setting, Sweep, SweepAxis, highest};
 use crate::report::words::CAUSES;
 
 /// With more workloads than this, only the totals are compared.
@@ -19,7 +19,7 @@ const EXPLAINED_DELAY: f64 = 0.2;
 /// The share of requests that lie beyond the 95th percentile.
 const TAIL: f64 = 0.05;
 
-fn metrics(from: &SweptCell, to: &SweptCell) -> Vec<Metric> {
+fn metrics(from: &Setting, to: &Setting) -> Vec<Metric> {
     let mut metrics = vec![HIT];
     // No vendor's speed is known well enough to set it against another's.
     metrics.extend((from.cell.setup.provider == to.cell.setup.provider).then_some(P95));
@@ -38,14 +38,14 @@ fn metrics(from: &SweptCell, to: &SweptCell) -> Vec<Metric> {
 }
 
 /// How far apart two cells are over all their figures, to choose the pair that is worth a sentence.
-pub(super) fn distance(from: &SweptCell, to: &SweptCell) -> f64 {
+pub(super) fn distance(from: &Setting, to: &Setting) -> f64 {
     let weighted = |metric: &Metric| metric.gap(from, to) * if metric.differs(from, to) { 1.0 } else { 0.25 };
     metrics(from, to).iter().map(weighted).sum::<f64>() + f64::from(from.cell.saturated != to.cell.saturated)
 }
 
 /// The step from one cell to another along `axis`. A total would blend workloads that fare
 /// differently, so where there are a few, each is told apart.
-pub(super) fn between(sweep: &Sweep, axis: &SweepAxis, from: &SweptCell, to: &SweptCell) -> Finding {
+pub(super) fn between(sweep: &Sweep, axis: &SweepAxis, from: &Setting, to: &Setting) -> Finding {
     let mut finding = Finding::new(FindingKind::NoDifference, &[from, to], "");
     let step = format!("going from {} to {}", axis.phrase(from), axis.phrase(to));
     let step = sweep.with(to, Some(axis), &step);
@@ -75,7 +75,7 @@ pub(super) fn between(sweep: &Sweep, axis: &SweepAxis, from: &SweptCell, to: &Sw
 }
 
 /// Completes a sentence about a step: `raises the hit ratio from A to B, and leaves TTFT p95 level.`
-fn describe(finding: &mut Finding, metrics: &[Metric], from: &SweptCell, to: &SweptCell) -> String {
+fn describe(finding: &mut Finding, metrics: &[Metric], from: &Setting, to: &Setting) -> String {
     let those =
         |change: Contrast| metrics.iter().filter(move |metric| metric.change(from, to) == Some(change));
     let span = |metric: &Metric| format!("{} from {} to {}", metric.noun, metric.text(from), metric.text(to));
@@ -118,13 +118,7 @@ fn describe(finding: &mut Finding, metrics: &[Metric], from: &SweptCell, to: &Sw
 }
 
 /// A sentence for each change of which one counted cause makes up most.
-fn explain(
-    finding: &mut Finding,
-    sweep: &Sweep,
-    axis: &SweepAxis,
-    from: &SweptCell,
-    to: &SweptCell,
-) -> String {
+fn explain(finding: &mut Finding, sweep: &Sweep, axis: &SweepAxis, from: &Setting, to: &Setting) -> String {
     let mut text = String::new();
     let lost = from.hit_ratio.value - to.hit_ratio.value;
     if HIT.differs(from, to) && lost.abs() >= EXPLAINED_GAP {
@@ -162,7 +156,7 @@ struct Delay {
 
 /// TTFT is a queue's wait, retries, reading the prompt, and the fleet's own delays. The first two are
 /// counted. The third is named only where the fleet and the prompts are the same in both cells.
-fn delay(sweep: &Sweep, axis: &SweepAxis, a: &SweptCell, b: &SweptCell) -> Option<Delay> {
+fn delay(sweep: &Sweep, axis: &SweepAxis, a: &Setting, b: &Setting) -> Option<Delay> {
     let [fast, slow] = P95
         .extremes([a, b])
         .filter(|_| P95.differs(a, b) && a.cell.setup.provider == b.cell.setup.provider)?;
@@ -186,14 +180,14 @@ fn delay(sweep: &Sweep, axis: &SweepAxis, a: &SweptCell, b: &SweptCell) -> Optio
 
 /// The step along a numeric axis at which misses pass 5% of requests and take the p95 with them.
 pub(super) fn tail_jump(sweep: &Sweep) -> Option<Finding> {
-    let misses = |swept: &SweptCell| 1.0 - swept.request_hit_ratio.value;
+    let misses = |setting: &Setting| 1.0 - setting.request_hit_ratio.value;
     let mut steps = Vec::new();
     for axis in sweep.axes.iter().filter(|axis| axis.numbers.is_some()) {
         for line in sweep.lines(axis) {
             // Right at 5% the percentile is neither, so a step may skip one value.
             let pairs = line.windows(2).chain(line.windows(3)).map(|run| (run[0], run[run.len() - 1]));
             let pairs = pairs.map(|(a, b)| if misses(a) < misses(b) { (a, b) } else { (b, a) });
-            let crosses = |&(a, b): &(&SweptCell, &SweptCell)| {
+            let crosses = |&(a, b): &(&Setting, &Setting)| {
                 (misses(a)..misses(b)).contains(&TAIL)
                     && HIT.gap(a, b) <= 0.12
                     && P95.gap(a, b) >= 1.25f64.ln()

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::report::format::capitalised;
 use crate::report::run::metric::Metric;
-use crate::report::run::sweep::SweptCell;
+use crate::report::run::sweep::Setting;
 use crate::result::{Difference, Figure};
 
 /// Something that a run showed.
@@ -80,16 +80,16 @@ pub struct Evidence {
 }
 
 impl Finding {
-    pub(super) fn new(kind: FindingKind, swept_cells: &[&SweptCell], message: &str) -> Self {
-        let cells = swept_cells.iter().map(|swept| swept.index).collect();
+    pub(super) fn new(kind: FindingKind, settings: &[&Setting], message: &str) -> Self {
+        let cells = settings.iter().map(|setting| setting.index).collect();
         Self { kind, answers: false, message: capitalised(message), cells, evidence: vec![], causes: vec![] }
     }
 
-    /// Adds each of `metrics` that all of `swept_cells` have.
-    pub(super) fn showing(mut self, metrics: &[Metric], swept_cells: &[&SweptCell]) -> Self {
+    /// Adds each of `metrics` that all of `settings` have.
+    pub(super) fn showing(mut self, metrics: &[Metric], settings: &[&Setting]) -> Self {
         for metric in metrics {
-            let values: Option<Vec<Figure>> = swept_cells.iter().map(|swept| metric.of(swept)).collect();
-            let workload = swept_cells.first().and_then(|swept| swept.workload).map(str::to_owned);
+            let values: Option<Vec<Figure>> = settings.iter().map(|setting| metric.of(setting)).collect();
+            let workload = settings.first().and_then(|setting| setting.workload).map(str::to_owned);
             self.evidence
                 .extend(values.map(|values| Evidence { workload, ..Evidence::new(metric.path, values) }));
         }
