@@ -125,16 +125,7 @@ fn current(answer: &Value) -> &Value {
 
 /// What a cell found, whichever sweep it was part of.
 fn figures(cell: &Value) -> Vec<Value> {
-    let names = [
-        "trials",
-        "requests",
-        "hit_ratio",
-        "overflow_share",
-        "ttft_s",
-        "usd_per_month",
-        "workloads",
-        "caveats",
-    ];
+    let names = ["trials", "requests", "hit_ratio", "overflow_share", "ttft_s", "usd_per_month", "workloads"];
     // A cell with no caveats leaves the field out.
     names.iter().map(|name| cell.get(name).unwrap()).chain([&cell["caveats"]]).cloned().collect()
 }
