@@ -43,9 +43,12 @@ fn every_experiment_opens_with_its_question_and_resolves() {
 fn bucket_sweep_one_hot_bucket_hides_a_tail_and_too_many_go_cold() {
     let sweep = "trials=20; sweep.workload.buckets=[1,32,512]";
     let [hot, enough, cold, long_hot, _, long_many] = cells("bucket-sweep", sweep);
-    for cell in [&hot, &enough, &long_hot, &long_many] {
-        assert_near(hit(cell), 0.96, 0.008);
-    }
+    assert_near(hit(&hot), 0.96, 0.008);
+    assert_near(hit(&enough), 0.96, 0.008);
+    // Strays find the copies that earlier hours left, which a run of a few hours from cold would miss.
+    assert!(hit(&long_hot) > hit(&hot) + 0.008);
+    // Each bucket's entry reaches its age limit, and misses, once in a day's 43,200 requests.
+    assert_near(hit(&long_many), hit(&enough) * (1.0 - 512.0 / 43_200.0), 0.004);
     assert_near(hit(&cold), 0.36, 0.01);
     assert_near(p95(&hot), 18.0, 2.0);
     assert_near(p95(&enough), 2.5, 0.2);
