@@ -149,6 +149,8 @@ def test_a_bad_argument_is_named(call, words):
 
 
 def test_other_threads_run_and_ctrl_c_stops_the_work():
+    # A shell starts background jobs with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer needs the GIL to fire, and the run would take hours.
     threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
