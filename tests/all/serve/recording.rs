@@ -45,7 +45,9 @@ fn a_request_hits_exactly_when_the_picture_shows_its_entry_as_cached() {
     for request in recording["requests"].as_array().unwrap() {
         let earlier = expiries.insert(request["entry"].as_u64(), number(request, "expires"));
         let is_cached = earlier.is_some_and(|expires| number(request, "starts") < expires);
-        if number(request, "arrives") >= number(&recording, "start_s") {
+        // Copies from before the trial are not drawn, and can linger for an hour.
+        let may_be_inherited = earlier.is_none() && number(request, "starts") < 3600.0;
+        if number(request, "arrives") >= number(&recording, "start_s") && !may_be_inherited {
             assert_eq!(number(request, "cached_tokens") > 0.0, is_cached, "{request}");
             seen[usize::from(is_cached)] += 1;
         }
